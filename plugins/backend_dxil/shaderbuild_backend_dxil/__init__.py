@@ -1,0 +1,1 @@
+"""The DXIL target: compiling, signing and reading containers."""

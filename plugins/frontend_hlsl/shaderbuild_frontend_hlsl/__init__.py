@@ -1,0 +1,1 @@
+"""HLSL through DXC: the binding, includes, preprocessing and slicing."""

@@ -1,0 +1,1 @@
+"""One reflection for both targets, and the interface checks built on it."""

@@ -1,0 +1,1 @@
+"""A plugin-based build system for shader assets."""

@@ -1,0 +1,5 @@
+"""The error that users can fix."""
+
+
+class UsageError(Exception):
+    """A bad command line, manifest or set-up. It is shown without a traceback, with status 2."""
