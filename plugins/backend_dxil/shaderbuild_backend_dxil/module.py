@@ -4,7 +4,7 @@ Each section is parsed when it is first asked for. Function bodies stay text.
 """
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -108,22 +108,36 @@ class Module:
             self._nodes[name] = None
             text = self.raw_metadata.get(name, "!{}")
             if text.startswith("!{"):
-                self._nodes[name] = tuple(map(self._operand, split_list(text[2:-1])))
+                operands, references = _read_node(text)
+                if references:
+                    resolved = list(operands)
+                    for at in references:
+                        resolved[at] = self.metadata(operands[at])
+                    operands = tuple(resolved)
+                self._nodes[name] = operands
             else:
                 self._nodes[name] = text
         return self._nodes[name]
 
-    def _operand(self, text: str) -> Any:
-        if integer := _INTEGER.fullmatch(text):
-            return int(integer[1] == "true") if integer[1].isalpha() else int(integer[1])
-        if text.startswith('!"'):
-            return unquote(text[1:])
-        if text.startswith("!"):
-            return self.metadata(text[1:])
-        if text == "null":
-            return None
-        kind, end = read_type(text)
-        return Value(kind, text[end:].strip())
+
+@lru_cache(maxsize=1 << 14)
+def _read_node(text: str) -> tuple[tuple[Any, ...], list[int]]:
+    """The operands, and which are other nodes' names. Shaders that share a header share nodes."""
+    items = split_list(text[2:-1])
+    references = [at for at, item in enumerate(items) if item[0] == "!" and item[1] != '"']
+    return tuple(map(_read_operand, items)), references
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_operand(text: str) -> Any:
+    if integer := _INTEGER.fullmatch(text):
+        return int(integer[1] == "true") if integer[1].isalpha() else int(integer[1])
+    if text.startswith("!"):
+        return unquote(text[1:])
+    if text == "null":
+        return None
+    kind, end = read_type(text)
+    return Value(kind, text[end:].strip())
 
 
 def tags(node: Any) -> dict[int, Any]:

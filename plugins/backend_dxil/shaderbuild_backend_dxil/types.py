@@ -32,6 +32,7 @@ _START = re.compile(
 )
 _SUFFIX = re.compile(r"(?: addrspace\((\d+)\))?\*|( \()(?=[^()]*(?:\(\d+\)[^()]*)*\)\*)")
 _CLOSE = re.compile(r"\s*(?:\}>|\}|\))")
+_NESTING = re.compile(r'[({<"\[]')
 _TOKEN = re.compile(r'"[^"]*"|[][(){}<>,]')
 _ESCAPES = re.compile(rb"\\([0-9A-Fa-f]{2})")
 
@@ -74,6 +75,8 @@ def parse_type(text: str) -> Type:
 
 def split_list(text: str) -> list[str]:
     """Split at the commas outside brackets and quotes."""
+    if not _NESTING.search(text):
+        return [item.strip() for item in text.split(",")] if text.strip() else []
     items, depth, start = [], 0, 0
     for token in _TOKEN.finditer(text):
         mark = token[0]
@@ -81,7 +84,7 @@ def split_list(text: str) -> list[str]:
             items.append(text[start : token.start()].strip())
             start = token.end()
         depth += (mark in "([{<") - (mark in ")]}>")
-    return [*items, text[start:].strip()] if text.strip() else []
+    return [*items, text[start:].strip()]
 
 
 def unquote(name: str) -> str:

@@ -24,9 +24,19 @@ Kind = Literal[
 Access = Literal["read", "read_write"]
 Indexing = Literal["constant", "dynamic", "non_uniform"]
 RegisterClass = Literal["b", "t", "u", "s"]
+HeapName = Literal["resource", "sampler"]
+
+HEAPS: dict[str, HeapName] = {
+    "ResourceDescriptorHeap": "resource",
+    "SamplerDescriptorHeap": "sampler",
+}
 
 
-class Member(Struct, frozen=True, omit_defaults=True):
+def least_uniform(*ways: Indexing) -> Indexing:
+    return max(ways, key=("constant", "dynamic", "non_uniform").index)
+
+
+class Member(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """A field of a buffer, a struct or a payload.
 
     `type` is a NumPy scalar name such as "float32", or "bool" (4 bytes), or "struct". `offset` is
@@ -69,12 +79,15 @@ class Resource(Struct, frozen=True):
     structured buffer's. `descriptor_type` is a VkDescriptorType in lower case without its prefix.
     `format` is the scalar type that a texture or typed buffer gives, and `image_format` the SPIR-V
     storage format. `indexing` is the least uniform way in which the code indexes an array.
+
+    `binding` is null where there is nothing to bind: a DXIL library's resource that has no
+    register yet, and a SPIR-V buffer of which only the counter is used.
     """
 
     name: str
     kind: Kind
     set: int
-    binding: int
+    binding: int | None
     count: Count = 1
     counter: Counter | None = None
     members: tuple[Member, ...] = ()
@@ -94,7 +107,7 @@ class Resource(Struct, frozen=True):
 class Heap(Struct, frozen=True):
     """Use of ResourceDescriptorHeap or SamplerDescriptorHeap."""
 
-    name: Literal["resource", "sampler"]
+    name: HeapName
     indexing: Indexing
 
 
