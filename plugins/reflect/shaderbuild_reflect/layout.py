@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from shaderbuild_reflect.model import Member
+from shaderbuild_reflect.model import Member, PushConstants
 
 ELEMENT = "$Element"
 _SCALAR_SIZES = {"bool": 4} | {
@@ -95,6 +95,11 @@ def block_members(name: str, fields: tuple[Member, ...]) -> tuple[Member, ...]:
         case [Member(type="struct", array=(), offset=0) as only] if only.name == name:
             return only.members
     return fields
+
+
+def range_members(block: PushConstants) -> tuple[Member, ...]:
+    """Push constants as the host supplies them: from the start of their range."""
+    return tuple(replace(member, offset=member.offset - block.offset) for member in block.members)
 
 
 def differences(

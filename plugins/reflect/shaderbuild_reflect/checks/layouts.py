@@ -1,0 +1,48 @@
+"""`layout-mismatch`: a buffer that no one host struct can fill for both targets."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from shaderbuild_reflect import layout
+from shaderbuild_reflect.checks import Finding
+from shaderbuild_reflect.model import Reflection, Resource
+
+
+def mismatches(dxil: Reflection, spirv: Reflection, dx_layout: bool = False) -> Iterator[Finding]:
+    """`dx_layout` says that the SPIR-V was already built with DirectX's rules."""
+    fix = 'set `layout = "dx"` under [target.spirv]'
+    if dx_layout:
+        fix = "pad or reorder the members so that both targets' packing rules agree"
+    ours, theirs = _buffers(dxil), _buffers(spirv)
+    for name in ours:
+        # Namespaces can repeat a name. Such buffers pair up only if both targets kept them all.
+        if len(ours[name]) != len(theirs[name]):
+            continue
+        for one, other in zip(ours[name], theirs[name], strict=True):
+            if difference := first_difference(one, other):
+                what, here, there = difference
+                message = f"`{what}` {here} in DXIL and {there} in SPIR-V"
+                yield Finding("layout-mismatch", message, fix, name)
+
+
+def first_difference(
+    one: Resource, other: Resource, renamed: bool = True
+) -> tuple[str, str, str] | None:
+    # Each target puts its own things into $Globals, so there only the names tell what is what.
+    renamed = renamed and one.name != "$Globals"
+    for difference in layout.differences(one.name, one.members, other.members, renamed):
+        return difference
+    if one.stride and other.stride and one.stride != other.stride:
+        return one.name, f"has a stride of {one.stride}", str(other.stride)
+    return None
+
+
+def _buffers(reflection: Reflection) -> dict[str, list[Resource]]:
+    found = defaultdict(list)
+    for resource in reflection.resources:
+        if resource.members:
+            found[resource.name].append(resource)
+    for block in reflection.push_constants:
+        members = layout.range_members(block)
+        found[block.name].append(Resource(block.name, "constant_buffer", 0, None, members=members))
+    return found

@@ -1,0 +1,54 @@
+"""Compiles the tests' shaders with plain DXC."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from shaderbuild_frontend_hlsl import dxc, locate
+from shaderbuild_reflect.read import reflect
+
+DX_LAYOUT = "-fvk-use-dx-layout"
+both_targets = pytest.mark.parametrize("target", ["dxil", "spirv"])
+
+
+def compiler():
+    return dxc.load(locate.find_dxc().path)
+
+
+def case(name):
+    return (Path(__file__).parent / "cases" / f"{name}.hlsl").read_text()
+
+
+@functools.cache
+def binary(source, target, profile="cs_6_6", *flags):
+    """Flags that start with -fvk or -fspv apply to SPIR-V only."""
+    if target == "spirv":
+        flags = ("-spirv", "-fspv-target-env=vulkan1.2", *flags)
+    else:
+        flags = [flag for flag in flags if not flag.startswith(("-fvk", "-fspv"))]
+    args = ["test.hlsl", "-T", profile, *flags]
+    output = compiler().compile(source.encode(), args)
+    if arrays := "-fvk-allow-rwstructuredbuffer-arrays" * ("RWStructuredBuffer" in output.messages):
+        output = compiler().compile(source.encode(), [*args, arrays])
+    assert output.ok, output.messages
+    return output.data
+
+
+def reflection(*arguments):
+    return reflect(binary(*arguments))
+
+
+def compute(declarations, body):
+    return f"{declarations}\n[numthreads(1, 1, 1)] void main(uint i : SV_GroupIndex) {{ {body} }}"
+
+
+def by_name(items):
+    return {item.name: item for item in items}
+
+
+def validate(module):
+    command = ["spirv-val", "--target-env", "vulkan1.2", "-"]
+    done = subprocess.run(command, input=module, capture_output=True)
+    assert done.returncode == 0, done.stderr
