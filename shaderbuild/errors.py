@@ -1,4 +1,4 @@
-"""The error that users can fix."""
+"""The errors that users can fix."""
 
 
 class UsageError(Exception):
@@ -7,3 +7,11 @@ class UsageError(Exception):
 
 class BinaryError(UsageError):
     """A compiled artifact that is truncated, garbled or of another format."""
+
+
+def suggest(word: str, known: list[str]) -> str:
+    """The second half of a message about an unknown word."""
+    import difflib
+
+    close = difflib.get_close_matches(word, known, 1)
+    return f"did you mean `{close[0]}`?" if close else f"use one of {', '.join(sorted(known))}"

@@ -18,6 +18,10 @@ else:
     CARRIER, _CARRIED = "compushady", "backends/libdxcompiler_x86_64.so"
 
 FALLBACK = f"the fallback in the {CARRIER} wheel"
+ENVIRONMENT = ("PATH", "VULKAN_SDK", "PROGRAMFILES(X86)")
+
+# The Linux wheel is a third party's copy of DXC 1.8.2405.
+_CARRIED_SHA256 = "ade5a6edc143bee6a6c1e83adbcfb6e1eb9c48c50ef2eead9e763e5bcb689fac"
 
 
 class Compiler(NamedTuple):
@@ -65,3 +69,13 @@ def _candidates(exists: Callable[[str], bool]) -> Iterator[Compiler]:
 def _near(programs: str, origin: str) -> Iterator[Compiler]:
     yield Compiler(os.path.join(programs, LIBRARY), origin)
     yield Compiler(os.path.join(os.path.dirname(programs), "lib", LIBRARY), origin)
+
+
+def check_carried(path: str) -> None:
+    """Refuse to load the Linux wheel's library unless it is the pinned one."""
+    if path.endswith(f"{CARRIER}/backends/libdxcompiler_x86_64.so"):
+        import hashlib
+
+        with open(path, "rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != _CARRIED_SHA256:
+                raise UsageError(f"{path} is not the pinned DXC: reinstall compushady-lrtu==0.18.0")

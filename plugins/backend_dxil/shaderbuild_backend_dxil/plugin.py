@@ -1,0 +1,34 @@
+"""The DXIL target: signed containers, root signatures and PDBs."""
+
+from collections.abc import Iterable
+
+from shaderbuild.api import Option, Shader, Stage, Target
+from shaderbuild.hooks import hook
+from shaderbuild.project import Project
+from shaderbuild_frontend_hlsl import pipeline
+
+
+@hook
+def shaderbuild_targets() -> Iterable[Target]:
+    return [Target("dxil", "dxil", default=True)]
+
+
+@hook
+def shaderbuild_options() -> Iterable[Option]:
+    return (
+        Option("root_signature", str, "", "The macro that holds the root signature"),
+        Option("pdb", bool, False, "Write debug information to a .pdb beside the binary"),
+    )
+
+
+@hook
+def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
+    if shader.target != "dxil" or not pipeline.is_hlsl(shader):
+        return ()
+    options, args = shader.options, []
+    if options["root_signature"]:
+        args += ["-rootsig-define", options["root_signature"]]
+    if options["debug_info"] or options["pdb"]:
+        args += ["-Zi", "-Qembed_debug"] if options["debug_info"] else ["-Zi"]
+    needs = ("path",) if options["pdb"] else ()
+    return pipeline.stages(project, shader, "shaderbuild_backend_dxil.compile", args, needs)

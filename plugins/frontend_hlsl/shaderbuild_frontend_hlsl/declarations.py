@@ -1,0 +1,309 @@
+"""Splits tokens into declarations, and says of each what it names, uses and needs.
+
+This is no HLSL parser. It knows the outline of a few kinds of declaration, and whatever it does
+not know is opaque: always kept, along with all that it mentions.
+"""
+
+import enum
+import itertools
+import re
+from typing import NamedTuple
+
+from shaderbuild import disk
+from shaderbuild_frontend_hlsl.tokens import Tokens, Unfinished, Unsliceable
+
+_RESOURCE = re.compile(
+    r"(RW|RasterizerOrdered|Feedback)?(Texture([123]D|Cube)(MS)?(Array)?|(Structured|ByteAddress)?Buffer)"
+    r"|(Append|Consume)StructuredBuffer|Sampler(Comparison)?State|sampler|(Constant|Texture)Buffer"
+    r"|RaytracingAccelerationStructure"
+)
+_PURE_CALL = re.compile(
+    r"(bool|u?int|dword|half|float|double|min1[026](float|u?int)|(u?int|float)(16|32|64)_t)(\d(x\d)?)?"
+    r"|abs|a?(sin|cos|tan)|as(float|u?int)|ceil|clamp|cross|degrees|dot|exp2?|floor|frac|length|lerp"
+    r"|log(2|10)?|max|min|mul|normalize|pow|radians|rcp|round|r?sqrt|saturate|sizeof|transpose"
+)
+_ASSIGNMENT = re.compile(r"\+\+|--|([-+*/%&|^]|<<|>>)=")
+_PLAIN_ATTRIBUTES = {"binding", "counter_binding", "image_format"}
+_WITHOUT_DESCRIPTOR = {"push_constant", "constant_id", "shader_record_ext", "shader_record_nv"}
+_RECORDS = ("struct", "class", "interface")
+
+
+class Kind(enum.Enum):
+    FUNCTION = enum.auto()
+    TYPE = enum.auto()
+    STATIC = enum.auto()  # or groupshared
+    RESOURCE = enum.auto()
+    UNIFORM = enum.auto()  # any other global: always kept
+    CONTEXT = enum.auto()  # a pragma, the edge of a namespace, or something opaque: always kept
+
+
+class Piece:
+    """A run of tokens that stays or goes whole. A method has a name."""
+
+    __slots__ = ("_origin", "_ranges", "_tokens", "name", "text", "uses")
+
+    def __init__(self, tokens: Tokens, start: int, end: int, name: str = "") -> None:
+        self._tokens, self._ranges, self._origin = tokens, tokens.lines(start, end), ""
+        self.name = name
+        self.text = "".join([" ".join(tokens.items[a:b]) + "\n" for a, b in self._ranges])
+        self.uses = set(tokens.items[start:end])
+
+    def origin(self) -> str:
+        """A line for each line of `text`."""
+        if not self._origin:
+            self._origin = "".join([self._tokens.origin(a, b) + "\n" for a, b in self._ranges])
+        return self._origin
+
+
+class Declaration:
+    # Most declarations are of the plainest sort.
+    kept = False  # whatever reaches it
+    exported = False  # kept in a library
+    initialised = False  # a static whose initialiser may run user code
+    template = False
+    has_operator = False
+    implicit_dxil = implicit_spirv = False  # the compiler chooses its binding
+
+    def __init__(self, kind: Kind, names: list[str], pieces: list[Piece]) -> None:
+        self.kind, self.names, self.pieces = kind, names, pieces
+        self.methods = [piece for piece in pieces if piece.name]
+        if len(pieces) == 1:
+            self.uses = self.all_uses = pieces[0].uses
+        else:
+            self.uses = set().union(*(piece.uses for piece in pieces if not piece.name))
+            self.all_uses = self.uses.union(*(method.uses for method in self.methods))
+        self.digest = disk.digest("".join([piece.text for piece in pieces]).encode())
+        if kind in (Kind.UNIFORM, Kind.CONTEXT):
+            self.kept = True
+
+
+class _Head(NamedTuple):
+    """A declaration up to the first token that shows its kind."""
+
+    words: list[str]  # outside all brackets
+    attributes: list[str]
+    stop: int
+
+
+def split(tokens: Tokens) -> tuple[list[Declaration], int]:
+    """The whole declarations, and the index at which an unfinished one starts."""
+    found, start = [], 0
+    try:
+        while start < len(tokens.items):
+            declaration, end = _declaration(tokens, start)
+            if tokens.pragmas_in(start, end) and declaration.kind != Kind.CONTEXT:
+                declaration = _opaque(tokens, start, end)
+            found.append(declaration)
+            start = end
+    except (Unfinished, IndexError):
+        pass
+    return found, start
+
+
+def _declaration(tokens: Tokens, start: int) -> tuple[Declaration, int]:
+    items = tokens.items
+    first = items[start]
+    if first in ("}", ";") or first[0] == "#" or (first == "namespace" and items[start + 2] == "{"):
+        end = start + (3 if first == "namespace" else 1)
+        # A stray `;` is harmless, and nothing names it.
+        kind = Kind.TYPE if first == ";" else Kind.CONTEXT
+        return Declaration(kind, [], [Piece(tokens, start, end)]), end
+    head = _head(tokens, start)
+    words, stop = head.words, items[head.stop]
+    if "operator" in words:
+        raise Unsliceable
+    block = words[:1] in (["cbuffer"], ["tbuffer"])
+    end = _end(tokens, head.stop, braces_end=block or stop == "(")
+    if len(words) < 2 and words != ["enum"]:
+        declaration = None
+    elif stop == "(":
+        declaration = _function(tokens, start, head, end)
+    elif block:
+        declaration = _buffer(tokens, start, head, end)
+    elif words[0] == "typedef":
+        plain = "{" not in items[start:end] and stop == ";"
+        declaration = (
+            Declaration(Kind.TYPE, words[-1:], [Piece(tokens, start, end)]) if plain else None
+        )
+    elif words[0] == "enum" or (words[0] in _RECORDS and len(words) == 2):
+        declaration = _type(tokens, start, head, end)
+    else:
+        declaration = _variable(tokens, start, head, end)
+    if declaration is None:
+        return _opaque(tokens, start, end), end
+    declaration.template = "template" in declaration.all_uses
+    return declaration, end
+
+
+def _head(tokens: Tokens, index: int) -> _Head:
+    items, depth = tokens.items, 0
+    words: list[str] = []
+    attributes: list[str] = []
+    while True:
+        item = items[index]
+        if item == "[" or (item == "(" and depth):
+            end = tokens.close(index)
+            attributes += items[index:end] if item == "[" and not depth and len(words) < 2 else ()
+            index = end
+            continue
+        if item in ("{", "}", ";") or (not depth and item in ("(", "=", ":", ",")):
+            return _Head(words, attributes, index)
+        if item in ("<", ">", ">>"):
+            depth += 1 if item == "<" else -len(item)
+        elif not depth and item not in ("template", "::"):
+            words.append(item)
+            if item == "operator":
+                while items[index] != "(":
+                    index += 1
+                return _Head(words, attributes, index)
+        index += 1
+
+
+def _end(tokens: Tokens, index: int, braces_end: bool) -> int:
+    items = tokens.items
+    while (item := items[index]) != ";":
+        if item == "}":
+            raise Unsliceable
+        index = tokens.close(index) if item in ("(", "{") else index + 1
+        if item == "{" and braces_end:
+            return index
+    return index + 1
+
+
+def _opaque(tokens: Tokens, start: int, end: int) -> Declaration:
+    declaration = Declaration(Kind.CONTEXT, [], [Piece(tokens, start, end)])
+    declaration.uses.update(_quoted(tokens.items[start:end]))
+    # It may declare a global, unless it is plainly something else.
+    harmless = tokens.items[start] in ("typedef", "using", "_Static_assert")
+    declaration.implicit_dxil = declaration.implicit_spirv = not harmless
+    return declaration
+
+
+def _quoted(items: list[str]) -> list[str]:
+    """Names in strings, as in [patchconstantfunc("name")]."""
+    return [item[1:-1].rpartition("::")[2] for item in items if item[0] == '"']
+
+
+def _function(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+    items = tokens.items
+    after = tokens.close(head.stop)
+    if items[after] not in ("{", ";", ":", "const") or head.words[0] in ("typedef", "using"):
+        return None
+    if items[end - 1] == ";" and ("," in items[after:end] or items[head.stop + 1][0].isdigit()):
+        return None
+    declaration = Declaration(Kind.FUNCTION, head.words[-1:], [Piece(tokens, start, end)])
+    declaration.uses.update(_quoted(head.attributes))
+    declaration.kept = "export" in head.words
+    declaration.exported = bool(head.attributes) or "extern" in head.words
+    return declaration
+
+
+def _type(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+    items, words = tokens.items, head.words
+    if items[head.stop] == ";":
+        forward = len(words) == 2
+        return Declaration(Kind.TYPE, words[1:], [Piece(tokens, start, end)]) if forward else None
+    if "{" not in items[head.stop : end]:
+        return None
+    body = items.index("{", head.stop)
+    if tokens.close(body) != end - 1:
+        return None  # it declares a variable too
+    if words[0] == "enum":
+        members = [items[at + 1] for at in range(body, end - 2) if items[at] in ("{", ",")]
+        names = [n for n in words[1:] + members if n.isidentifier() and n not in _RECORDS]
+        return Declaration(Kind.TYPE, names, [Piece(tokens, start, end)])
+    pieces, rest = [], start
+    # An interface, or what may implement one, needs every method.
+    if words[0] != "interface" and body == head.stop:
+        for first, member, last in _members(tokens, body + 1, end - 2):
+            if (
+                items[member.stop] == "("
+                and len(member.words) > 1
+                and "operator" not in member.words
+            ):
+                pieces += [Piece(tokens, rest, first), Piece(tokens, first, last, member.words[-1])]
+                rest = last
+    declaration = Declaration(Kind.TYPE, words[1:], [*pieces, Piece(tokens, rest, end)])
+    declaration.has_operator = "operator" in declaration.all_uses
+    return declaration
+
+
+def _members(tokens: Tokens, index: int, end: int) -> list[tuple[int, _Head, int]]:
+    members = []
+    while index < end:
+        head = _head(tokens, index)
+        after = _end(tokens, head.stop, braces_end=tokens.items[head.stop] == "(")
+        members.append((index, head, after))
+        index = after
+    return members
+
+
+def _buffer(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+    items = tokens.items
+    if items[end - 1] != "}":
+        return None
+    body = items.index("{", head.stop)
+    if not {"{", "static", "groupshared", "typedef"}.isdisjoint(items[body + 1 : end]):
+        return None
+    names = head.words[1:]
+    for _, member, last in _members(tokens, body + 1, end - 1):
+        if items[member.stop] == "(" or any(map(_RESOURCE.fullmatch, member.words)):
+            return None
+        names += member.words[-1:] + _further_names(tokens, member.stop, last)
+    declaration = Declaration(Kind.RESOURCE, names, [Piece(tokens, start, end)])
+    return _bound(declaration, head, items[head.stop : body], 1)
+
+
+def _variable(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+    items, words = tokens.items, head.words
+    if (
+        items[head.stop] == "{"
+        or words[0] in ("using", "namespace")
+        or not words[-1].isidentifier()
+    ):
+        return None
+    if not {*_RECORDS, "enum", "template"}.isdisjoint(items[start:end]):
+        return None
+    names = words[-1:] + _further_names(tokens, head.stop, end)
+    rest, pieces = items[head.stop : end], [Piece(tokens, start, end)]
+    member = items[head.stop - 2] == "::"
+    if ("static" in words or "groupshared" in words) and not member:
+        declaration = Declaration(Kind.STATIC, names, pieces)
+        declaration.kept = bool(head.attributes) or _has_effects(rest)
+        declaration.initialised = "=" in rest
+        declaration.exported = "static" not in words
+        return declaration
+    resource = _RESOURCE.fullmatch(words[-2]) and "=" not in rest
+    declaration = Declaration(Kind.RESOURCE if resource else Kind.UNIFORM, names, pieces)
+    declaration.uses.update(_quoted(rest))  # a subobject names a library's functions
+    # `register(c0)` places a uniform within $Globals, and does not bind that.
+    return _bound(declaration, head, rest if resource else [], len(names))
+
+
+def _further_names(tokens: Tokens, index: int, end: int) -> list[str]:
+    items, names = tokens.items, []
+    while index < end:
+        if items[index] == "," and items[index + 1].isidentifier():
+            names.append(items[index + 1])
+        index = tokens.close(index) if items[index] in ("(", "[", "{") else index + 1
+    return names
+
+
+def _has_effects(initialiser: list[str]) -> bool:
+    """A second `=` counts, even where it belongs to a second declarator."""
+    items = set(initialiser)
+    if "." in items or initialiser.count("=") > 1 or any(map(_ASSIGNMENT.fullmatch, items)):
+        return True
+    calls = {name for name, after in itertools.pairwise(initialiser) if after == "("}
+    return not all(_PURE_CALL.fullmatch(call) for call in calls if call.isidentifier())
+
+
+def _bound(declaration: Declaration, head: _Head, rest: list[str], count: int) -> Declaration:
+    text = " ".join(rest)
+    registers = len(re.findall(r": register \( [btsuBTSU]\d+ (?:, space\d+ )?\)", text))
+    named = set(re.findall(r":: (\w+)", " ".join(head.attributes)))
+    declaration.kept |= not named <= _PLAIN_ATTRIBUTES or (bool(head.attributes) and not named)
+    declaration.implicit_dxil = registers < count
+    placed = "binding" in named and declaration.kind == Kind.RESOURCE
+    declaration.implicit_spirv = registers < count and not (placed or named & _WITHOUT_DESCRIPTOR)
+    return declaration

@@ -1,0 +1,72 @@
+"""Sorts compiler flags: which may be sliced under, and which only the preprocessor gets."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shaderbuild.errors import UsageError
+
+# Under any other flag, code that nothing reaches may matter: with -Od, -default-linkage,
+# -fspv-preserve-bindings and -flegacy-resource-reservation it does.
+_SAFE = re.compile(
+    r"""O[123]|Zp[rc]|G(es|is|fa|fp)|W.+|Vd|Zsb|no-warnings|nologo|spirv|HV=?20(18|21)
+    |enable-16bit-types|all[-_]resources[-_]bound|res[-_]may[-_]alias|f(no-)?finite-math-only
+    |pack[-_](optimized|prefix[-_]stable)|(en|dis)able-payload-qualifiers
+    |Qstrip_(reflect|debug|rootsignature|priv)
+    |fspv-(target-env|extension|entrypoint-name)=.+|fspv-(reflect|use-vulkan-memory-model)
+    |fspv-enable-maximal-reconvergence|fvk-stage-io-order=.+
+    |fvk-(use-(dx|gl|scalar)-layout|use-dx-position-w|invert-y|support-nonzero-base-instance)
+    |fvk-allow-rwstructuredbuffer-arrays|fvk-[bstu]-shift|denorm|force[-_]rootsig[-_]ver
+    |validator-version""",
+    re.VERBOSE,
+)
+_TAKE_ONE = re.compile(r"[DI]|HV|denorm|force[-_]rootsig[-_]ver|validator-version|rootsig-define")
+_OURS = {
+    r"T(\w\w_.*|lib_.*)?": "set `stage` and `shader_model`",
+    r"E": "set `entry`",
+    r"Fd.*": "set `pdb = true`",
+    r"F([ceoh]|re|rs|sh).*|P|M[DF]?|ast-dump|fcgl": "outputs are named by `output`",
+    r"spirv": "set `targets`",
+}
+
+
+class Flags(NamedTuple):
+    preprocess: list[str]  # -D and -I: given again to preprocessed text, they would break it
+    compile: list[str]
+    root_signature: str  # the macro that -rootsig-define names
+    sliceable: bool
+
+
+def check(args: Sequence[str], place: str) -> None:
+    """Refuse what we pass ourselves, or what only dxc.exe acts on."""
+    for arg in args:
+        if re.fullmatch(r"[-/][\w-]+ .*", arg) and arg[1] not in "DI":
+            words = ", ".join(f'"{word}"' for word in arg.split())
+            raise UsageError(f"{place}: `args` takes one word an item: write {words}")
+        if arg.startswith("@") or "\0" in arg:
+            raise UsageError(f"{place}: `args` cannot hold {arg!r}: list the flags themselves")
+        for pattern, fix in _OURS.items():
+            if re.fullmatch(f"[-/](?:{pattern})", arg):
+                raise UsageError(f"{place}: remove `{arg}` from `args`: {fix}")
+
+
+def sort(args: Sequence[str]) -> Flags:
+    early: list[str] = []
+    late: list[str] = []
+    root_signature, sliceable, index = "", True, 0
+    while index < len(args):
+        name = args[index][1:] if args[index].startswith(("-", "/")) else ""
+        values = 2 if re.fullmatch(r"fvk-.-shift", name) else int(bool(_TAKE_ONE.fullmatch(name)))
+        words = args[index : index + 1 + values]
+        index += 1 + values
+        if len(words) <= values:
+            late += words
+            sliceable = False
+        elif name[:1] in ("D", "I"):
+            early += words
+        elif name == "rootsig-define":
+            root_signature = words[1]
+        else:
+            late += words
+            sliceable &= bool(_SAFE.fullmatch(name + words[1] if name == "HV" else name))
+    return Flags(early, late, root_signature, sliceable)

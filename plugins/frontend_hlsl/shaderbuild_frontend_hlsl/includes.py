@@ -1,0 +1,95 @@
+"""Runs DXC on a source file, serving and recording its includes."""
+
+import functools
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+
+from shaderbuild import disk
+from shaderbuild.api import Request
+from shaderbuild.errors import UsageError
+from shaderbuild.text import decode
+from shaderbuild_frontend_hlsl import dxc, locate
+
+TEXT = f"{__name__}:utf8"
+
+_ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
+_checked: set[str] = set()
+
+
+def utf8(data: bytes) -> bytes:
+    """DXC on Linux takes a UTF-16 file for a missing one."""
+    return decode(data).encode()
+
+
+def compiler(request: Request) -> dxc.Dxc:
+    path = request.tools[0]
+    if path not in _checked:
+        if request.facts.unknown([b"pinned"]):
+            locate.check_carried(path)
+            request.facts.learn([b"pinned"])
+        _checked.add(path)
+    return dxc.load(path)
+
+
+@functools.lru_cache(4096)
+def tidy(path: str) -> str:
+    """`..` stays, as the folder before it may be a link."""
+    return re.sub(r"(?<![^/])(\./+)+", "", path.replace("\\", "/"))
+
+
+class Source:
+    """One variant's source. `view` says which form of each file DXC is given."""
+
+    def __init__(self, request: Request, view: str = TEXT) -> None:
+        self._request, self._view = request, view
+        self._any_case = False
+        self.served: list[bytes] = []
+
+    def run(self, args: Sequence[str], trailer: bytes = b"") -> dxc.Output:
+        output = self._run(args, trailer)
+        if not output.ok and "file not found" in output.messages:
+            # Only now, so that whatever plain DXC builds is built from the same files.
+            self._any_case = True
+            output = self._run(args, trailer)
+        return output
+
+    def _run(self, args: Sequence[str], trailer: bytes) -> dxc.Output:
+        source, defines = self._request.inputs["source"], self._request.inputs["defines"]
+        if (text := self._serve(source)) is None:
+            raise UsageError("the source file is gone")
+        if source.startswith(("/", "-")):
+            source = f"./{os.path.relpath(source)}"  # or DXC takes it for a flag
+        macros = [word for name, value in defines.items() for word in ("-D", f"{name}={value}")]
+        return compiler(self._request).compile(
+            text + trailer, [source, *macros, *args], self._serve
+        )
+
+    def _serve(self, asked: str) -> bytes | None:
+        path = tidy(asked)
+        text = self._request.files.read(path, self._view)
+        if text is None and self._any_case:
+            path = true_case(self._request, path)
+            text = self._request.files.read(path, self._view)
+        if text is None:
+            return None
+        self.served.append(text)
+        return _guarded(text, path) if self._any_case and _ONCE.search(text) else text
+
+
+def true_case(request: Request, path: str) -> str:
+    """The path as it is spelled on disk, where only letter case differs."""
+    parts = path.split("/")
+    found = parts.pop(0) + "/" if os.path.isabs(path) else ""
+    for part in [f"{folder}/" for folder in parts[:-1]] + parts[-1:]:
+        names = request.files.listing(found) if part not in ("../", "/") else [part]
+        alike = (name for name in names if name.casefold() == part.casefold())
+        found += part if part in names else next(alike, part)
+    return found
+
+
+def _guarded(text: bytes, path: str) -> bytes:
+    """`#pragma once` goes by spelling, so a file asked for in two cases needs a real guard."""
+    guard = b"__shaderbuild_" + disk.digest(posixpath.normpath(path).encode()).hex().encode()
+    return b"#ifndef %b\n#line 1\n%b\n\n#endif\n" % (guard, _ONCE.sub(b"#define " + guard, text))

@@ -1,0 +1,143 @@
+"""A translation unit's declarations, linked by name, with the work on headers done once.
+
+Preprocessed text is cut into chunks at its `#line` markers. Shaders that start with the same chunks
+share what was worked out for them.
+"""
+
+import functools
+from collections.abc import Iterable
+
+from shaderbuild import disk
+from shaderbuild_frontend_hlsl.declarations import Declaration, Kind, Piece, split
+from shaderbuild_frontend_hlsl.tokens import Tokens, Unsliceable
+
+_MOST_LINKED = 60_000  # declarations remembered, which bounds a worker's memory
+_COUNTED = {"RWStructuredBuffer", "AppendStructuredBuffer", "ConsumeStructuredBuffer"}
+
+
+class Link:
+    """What one chunk adds to those before it. Declarations go by their number in the unit."""
+
+    def __init__(self, context: bytes = b"") -> None:
+        self.context = context  # the digest of all that bears on later code without being named
+        self.tail = ""  # a declaration that the next chunk goes on with
+        self.declarations: list[Declaration] = []
+        self.named: dict[str, tuple[int, ...]] = {}
+        self.meaning: dict[str, bytes] = {}  # the digest of all that a name stands for
+        self.active: dict[
+            str, bool
+        ] = {}  # using these may run user code; True if through operators
+        self.in_templates: set[str] = set()
+        self.roots: list[int] = []
+        self.unchecked: dict[int, bytes] = {}  # by fingerprint: all that decides if it compiles
+        self.next: dict[str, Link] = {}
+
+
+_starts: dict[bytes, Link] = {}
+_linked = 0
+
+
+@functools.lru_cache(1024)
+def _parse(text: str) -> tuple[list[Declaration], str]:
+    tokens = Tokens(text)
+    declarations, rest = split(tokens)
+    return declarations, tokens.rest(rest) if rest < len(tokens.items) else ""
+
+
+class Unit(Link):
+    """The sum of its links. `flags` is whatever else decides whether a declaration compiles."""
+
+    def __init__(self, text: str, flags: bytes = b"") -> None:
+        global _linked
+        super().__init__(flags)
+        if _linked > _MOST_LINKED:
+            _starts.clear()
+            _linked = 0
+        self.links: list[Link] = []
+        link = _starts.get(flags) or _starts.setdefault(flags, Link(flags))
+        for chunk in f"\n{text}".split("\n#line ")[1:]:
+            if "\n" not in chunk.rstrip():
+                continue
+            if chunk in link.next:
+                link = link.next[chunk]
+                self._add(link)
+            else:
+                link = link.next.setdefault(chunk, self._link(link, chunk))
+                _linked += len(link.declarations) + 1
+            self.links.append(link)
+        if link.tail:
+            raise Unsliceable
+
+    def _add(self, link: Link) -> None:
+        self.declarations += link.declarations
+        self.named.update(link.named)
+        self.meaning.update(link.meaning)
+        self.active.update(link.active)
+        self.in_templates |= link.in_templates
+        self.roots += link.roots
+
+    def _link(self, before: Link, chunk: str) -> Link:
+        link = Link(before.context)
+        link.declarations, link.tail = _parse(f"{before.tail}#line {chunk}")
+        meaning, active = self.meaning, self.active
+        for number, each in enumerate(link.declarations, len(self.declarations)):
+            known = sorted(meaning.keys() & each.all_uses)
+            parts = [link.context, each.digest, *map(meaning.__getitem__, known)]
+            fingerprint = link.unchecked[number] = disk.digest(b"".join(parts))
+            # A template sees what is declared after it, at the point where it is used.
+            if each.kind == Kind.CONTEXT or not self.in_templates.isdisjoint(each.names):
+                link.context = fingerprint
+            if each.template:
+                link.in_templates |= each.all_uses
+                self.in_templates |= each.all_uses
+            uses = [active[name] for name in known if name in active]
+            if each.kept or (each.initialised and uses):
+                link.roots.append(number)
+            operators = each.has_operator or any(uses)
+            counted = each.kind != Kind.TYPE and not _COUNTED.isdisjoint(each.uses)
+            for name in each.names:
+                link.named[name] = self.named[name] = (*self.named.get(name, ()), number)
+                link.meaning[name] = meaning[name] = fingerprint
+                if operators or counted or each.methods or each.kind == Kind.FUNCTION:
+                    link.active[name] = active[name] = operators or active.get(name, False)
+        self.declarations += link.declarations
+        self.roots += link.roots
+        return link
+
+
+class Reach:
+    """The declarations and methods that some roots lead to."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self.numbers: set[int] = set()
+        self.names: set[str] = set()
+        self._unused: list[Piece] = []  # methods of structs that were reached
+
+    def add(self, numbers: Iterable[int], names: Iterable[str] = ()) -> None:
+        declarations, named = self._unit.declarations, self._unit.named
+        found, uses = set(numbers) - self.numbers, set(names)
+        while found or uses:
+            self.numbers |= found
+            for number in found:
+                uses |= declarations[number].uses
+                self._unused += declarations[number].methods
+            new = uses - self.names
+            self.names |= new
+            found = {number for name in named.keys() & new for number in named[name]} - self.numbers
+            uses = set().union(*[m.uses for m in self._unused if m.name in self.names])
+            self._unused = [method for method in self._unused if method.name not in self.names]
+
+    def whole(self, number: int) -> bool:
+        methods = self._unit.declarations[number].methods
+        return number in self.numbers and all(method.name in self.names for method in methods)
+
+    def pieces(self) -> list[Piece]:
+        """In source order."""
+        declarations, names = self._unit.declarations, self.names
+        return [
+            piece
+            for number in sorted(self.numbers)
+            for piece in declarations[number].pieces
+            if not piece.name or piece.name in names
+        ]

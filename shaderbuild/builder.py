@@ -1,0 +1,271 @@
+"""Takes artifacts through their stages and groups, and publishes those that pass."""
+
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
+
+import msgspec
+from msgspec.msgpack import encode
+
+from shaderbuild import disk
+from shaderbuild.actions import Action, Outcome
+from shaderbuild.api import Artifact, Diagnostic, Group
+from shaderbuild.graph import GIVEN, Graph, Step, is_maker
+from shaderbuild.naming import is_inside
+from shaderbuild.outputs import Outputs, Published, artifact_entry
+from shaderbuild.scheduler import Job, Lost, Scheduler, Steps
+from shaderbuild.state import Record, State
+
+Node = Artifact | Group
+
+# Without a binary there is nothing to publish, however mildly that is put.
+_FIXED_SEVERITY = ("compile-error", "compiler-crash", "stage-error")
+_MOST_RETRIES = 3
+
+
+def name_of(node: Node) -> str:
+    # No output starts with a dot.
+    return node.path if isinstance(node, Artifact) else f".{node.name}"
+
+
+class Builder:
+    def __init__(self, graph: Graph, state: State, scheduler: Scheduler, outputs: Outputs) -> None:
+        self.graph, self._state, self._records = graph, state, state.records
+        self._scheduler, self._outputs = scheduler, outputs
+        self.pending: dict[Node, Job | None] = {}  # a group has no job while it waits for members
+        self.findings: dict[Node, tuple[Diagnostic, ...]] = {}
+        self.compiled: set[Artifact] = set()
+        self.rebuilt: dict[Node, None] = {}
+        self.on_publish: Callable[[Node, Published | None, Published], None] | None = None
+        self._unbuilt: dict[Group, int] = {}
+        self._retries: dict[Node, int] = {}
+
+    def submit(self, nodes: Iterable[Node], first: bool = False, careful: bool = False) -> None:
+        """Bring these up to date, dropping any work on them that is under way."""
+        stale: list[Artifact] = []
+        fresh: list[Artifact] = []
+        groups: dict[Group, None] = {}
+        for node in nodes:
+            if isinstance(node, Group):
+                groups[node] = None
+                continue
+            groups.update(dict.fromkeys(self.graph.groups_of.get(node, ())))
+            record = self._records.get(node.path)
+            (fresh if not careful and self._holds(record, self._plan(node)) else stale).append(node)
+            self._reset(node)
+        for group in groups:
+            self._reset(group)
+            self._unbuilt[group] = sum([member in self.pending for member in group.members])
+        idle = [group for group in groups if not self._unbuilt[group]]
+        if not first:
+            stale.sort(key=self._expected_seconds, reverse=True)
+        for artifact in reversed(stale) if first else stale:
+            self._start(artifact, self._build(artifact), first, careful)
+        for artifact in fresh:
+            self._finish(artifact)
+        for group in idle:
+            self._check(group)
+
+    def cancel(self) -> None:
+        for job in filter(None, self.pending.values()):
+            job.cancelled = True
+        self.pending.clear()
+
+    def current(self, node: Node) -> bool:
+        """Whether its record still holds for the files as they are now."""
+        record = self._records.get(name_of(node))
+        return record is None or self._holds(record, record.plan or b"never")
+
+    def begin_round(self) -> None:
+        self.compiled, self.rebuilt, self._retries = set(), {}, {}
+
+    def _reset(self, node: Node) -> None:
+        if job := self.pending.get(node):
+            job.cancelled = True
+        self.pending[node] = None
+
+    def _start(self, node: Node, steps: Steps, first: bool, careful: bool = False) -> None:
+        job = self.pending[node] = Job(self._retrying(node, steps), careful)
+        self._scheduler.add(job, first)
+
+    def _retrying(self, node: Node, steps: Steps) -> Steps:
+        try:
+            yield from steps
+        except Lost:
+            self._remake(node)
+        else:
+            self._finish(node)
+
+    def _remake(self, node: Node) -> None:
+        """The store has lost a product, by eviction or damage."""
+        self._retries[node] = self._retries.get(node, 0) + 1
+        if self._retries[node] <= _MOST_RETRIES:
+            self._records.pop(name_of(node), None)
+            self.submit(node.members if isinstance(node, Group) else [node], True, careful=True)
+            return
+        lost = Diagnostic("stage-error", "error", "the cache keeps losing results: raise its size")
+        self._records[name_of(node)] = Record(b"", diagnostics=(lost,), failed=True)
+        self.pending[node] = None
+        self._finish(node)
+
+    def _expected_seconds(self, artifact: Artifact) -> float:
+        # Coarse, so that small shaders keep the manifest's order, and with it their warm headers.
+        record = self._records.get(artifact.path)
+        return round(record.seconds, 1) if record else 0
+
+    def _plan(self, artifact: Artifact) -> bytes:
+        chain = self.graph.chains[artifact.shader]
+        given = (artifact.source, chain.defines, artifact.defines, artifact.undefined)
+        return disk.digest(encode((chain.digest, given)))
+
+    def _holds(self, record: Record | None, plan: bytes) -> bool:
+        if record is None or record.plan != plan:
+            return False
+        return all(map(self._scheduler.cache.current, record.reads))
+
+    def _build(self, artifact: Artifact) -> Steps:
+        record = self._new_record(artifact, self._plan(artifact))
+        products = self.graph.given(artifact)
+        for step in self.graph.chains[artifact.shader].steps:
+            stage = step.stage
+            if is_maker(stage) and stage.makes[0] in products:
+                continue
+            if all(name in products for name in stage.needs):
+                inputs = [{name: products[name] for name in stage.needs}]
+                outcome, ran = yield from self._run(step, inputs, record, artifact)
+                products.update(outcome.products)
+                if ran and stage.compiles and outcome.products:
+                    self.compiled.add(artifact)
+                if record.failed:
+                    break
+        if not record.failed and "binary" not in products:
+            record.failed = True
+            record.diagnostics += (Diagnostic("stage-error", "error", "no stage made a binary"),)
+        self._records[artifact.path] = record
+
+    def _check(self, group: Group) -> None:
+        """Run a group, whose members are all built."""
+        records = [self._records[member.path] for member in group.members]
+        needs, name = group.stage.needs, name_of(group)
+        made = set(needs).difference(GIVEN)
+        if any(record.failed or not made <= record.products.keys() for record in records):
+            self._records.pop(name, None)
+            return self._finish(group)
+        inputs = []
+        for member, record in zip(group.members, records, strict=True):
+            have = record.products
+            if len(made) < len(needs):
+                have = have | self.graph.given(member)
+            inputs.append({need: have[need] for need in needs})
+        step = self.graph.step(group.stage)
+        plan = disk.digest(encode((step.digest, inputs, _severities(group))))
+        if self._holds(self._records.get(name), plan):
+            return self._finish(group)
+        self._start(group, self._run_group(group, step, inputs, plan), first=group.gate)
+
+    def _run_group(self, group: Group, step: Step, inputs: list[Any], plan: bytes) -> Steps:
+        record = self._new_record(group, plan)
+        yield from self._run(step, inputs, record, group)
+        self._records[name_of(group)] = record
+
+    def _new_record(self, node: Node, plan: bytes) -> Record:
+        old = self._records.get(name_of(node))
+        self.rebuilt[node] = None
+        return Record(plan, previous=old.trace if old else b"", build=self._state.build)
+
+    def _run(
+        self, step: Step, inputs: list[dict[str, Any]], record: Record, node: Node
+    ) -> Generator[Action, tuple[Outcome, bool], tuple[Outcome, bool]]:
+        outcome, ran = yield Action(step, inputs)
+        record.ran |= ran << len(record.trace) // len(outcome.key)
+        record.trace += outcome.key
+        record.seconds += outcome.seconds
+        record.products.update(outcome.products)
+        record.publish.update(outcome.publish)
+        if outcome.reads:
+            record.reads += (outcome.reads,)
+        if outcome.volatile:
+            record.plan = b""
+        for found in outcome.diagnostics:
+            severity = _severities(node).get(found.code, found.severity)
+            if found.code not in _FIXED_SEVERITY:
+                if severity == "off":
+                    continue
+                found = msgspec.structs.replace(found, severity=severity)
+            record.diagnostics += (found,)
+            record.failed |= found.severity == "error"
+        return outcome, ran
+
+    def _finish(self, node: Node) -> None:
+        if node not in self.pending or self._unbuilt.get(node):  # type: ignore[arg-type]
+            return
+        del self.pending[node]
+        record = self._records.get(name_of(node))
+        self.findings.pop(node, None)
+        if record and record.diagnostics:
+            self.findings[node] = record.diagnostics
+        if isinstance(node, Group):
+            self._publish(node, record)
+            for member in node.members if node.gate else ():
+                self._release(member)
+            return
+        groups = self.graph.groups_of.get(node, ())
+        ready = []
+        for group in groups:
+            self._unbuilt[group] -= 1
+            if not self._unbuilt[group]:
+                ready.append(group)
+        self._release(node)
+        for group in ready:
+            if group in self.pending and not self.pending[group] and not self._unbuilt[group]:
+                self._check(group)
+
+    def _release(self, artifact: Artifact) -> None:
+        """Publish it, if nothing that could stop that is still under way."""
+        if artifact in self.pending:
+            return
+        record: Record | None = self._records[artifact.path]
+        for group in self.graph.groups_of.get(artifact, ()):
+            if group.gate:
+                if group in self.pending:
+                    return
+                if (verdict := self._records.get(name_of(group))) and verdict.failed:
+                    record = None
+        self._publish(artifact, record)
+
+    def _publish(self, node: Node, record: Record | None) -> None:
+        name, outputs = name_of(node), self._outputs
+        old = outputs.published.get(name)
+        try:
+            if record is None or record.failed:
+                outputs.keep_last_good(name)
+            elif item := _published(node, record):
+                before = len(outputs.changed)
+                if not outputs.publish(name, item):
+                    self._remake(node)
+                elif self.on_publish and (item != old or len(outputs.changed) > before):
+                    self.on_publish(node, old, item)
+        except (OSError, ValueError) as error:
+            failure = Diagnostic("output-error", "error", f"cannot write the output: {error}")
+            self.findings[node] = (*self.findings.get(node, ()), failure)
+
+
+def _severities(node: Node) -> dict[str, str]:
+    artifact = node if isinstance(node, Artifact) else node.members[0]
+    return artifact.shader.options["severity"]  # type: ignore[no-any-return]
+
+
+def _published(node: Node, record: Record) -> Published | None:
+    paths, files = {}, {}
+    for product, template in record.publish.items():
+        digest = record.products.get(product, b"")
+        path = paths[product] = template.replace("{digest}", digest.hex())
+        if not digest or not is_inside(path):
+            raise ValueError(f"`{product}` was not made, or {path} is outside the output folder")
+        files[path] = digest
+    if isinstance(node, Group):
+        entry: dict[str, Any] = {"name": name_of(node), **paths}
+    else:
+        # Last, so that whoever sees the new binary finds what goes with it.
+        files[node.path] = record.products["binary"]
+        entry = artifact_entry(node, files[node.path], paths)
+    return Published(msgspec.json.encode(entry), files) if files else None

@@ -1,0 +1,70 @@
+"""Arguments and output that commands share. Plugins' commands may use them too."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from shaderbuild.api import Option
+from shaderbuild.project import MANIFEST, Settings
+from shaderbuild.summary import Finding, Summary, render
+
+Folder = Annotated[str, typer.Argument(metavar="[DIR]", help=f"The folder with {MANIFEST}")]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", "-j", min=1, help="Workers; one a core if unset")
+]
+Targets = Annotated[list[str] | None, typer.Option("--target", help="Only this target")]
+Config = Annotated[str | None, typer.Option(help="A named config of the manifest")]
+Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these sources")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON")]
+
+
+def settings(
+    config: str | None = None,
+    targets: list[str] | None = None,
+    only: list[str] | None = None,
+    jobs: int | None = None,
+    **flags: Any,
+) -> Settings:
+    overrides = {name: value for name, value in flags.items() if value is not None}
+    return Settings(config, tuple(targets or ()), tuple(only or ()), jobs, overrides)
+
+
+def with_flags(command: Callable[..., None], flags: Iterable[Option]) -> Callable[..., None]:
+    """Show typer the plugins' flags in place of the command's `**flags`."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    added = [
+        inspect.Parameter(
+            flag.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=typer.Option(None, help=flag.help, show_default=False),
+            annotation=bool | None,
+        )
+        for flag in flags
+    ]
+    command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    return command
+
+
+def report(summary: Summary, root: str, json: bool) -> tuple[str, str]:
+    """The text for standard output and for standard error."""
+    if json:
+        return summary.json() + "\n", ""
+    colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    findings = "".join(render(finding, root, colour) + "\n" for finding in summary.diagnostics)
+    return summary.line() + "\n", findings
+
+
+def fail(message: str, status: int) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(failure(message).json())
+    sys.exit(status)
+
+
+def failure(message: str) -> Summary:
+    """The summary of a build that could not start."""
+    return Summary(0, 0, [], [Finding("usage", "error", message, *[None] * 6)])

@@ -1,0 +1,145 @@
+"""A consistent view of the file system that remembers everything it was asked."""
+
+import functools
+import os
+import pkgutil
+from collections.abc import Callable, Iterable
+
+from shaderbuild import disk
+from shaderbuild.disk import MISSING, Signature
+
+UNREADABLE = b"?"
+_LARGE = 4 << 20
+
+Known = dict[str, tuple[Signature | None, bytes]]
+"""For each path, its digest and the metadata that vouches for it, if any does."""
+
+resolve: Callable[[str], Callable[..., object]] = functools.cache(pkgutil.resolve_name)
+
+
+class Files:
+    """Digests and contents by path, relative to `root` or absolute.
+
+    An answer stands until `forget`. A *view* is a pure function from a file's bytes to the part of
+    them that matters, named as "module:function".
+    """
+
+    def __init__(self, root: str, known: Known | None = None, *, sources: bool = True) -> None:
+        self.root = root
+        self.known: Known = known if known is not None else {}
+        self.seen: Known = {}
+        self.views: dict[tuple[str, bytes], bytes] = {}
+        self.epoch = 0
+        self.contradicted = False  # a path has given two different answers
+        self._answers: dict[str, bytes] = {}
+        self._prefix = os.path.join(root, "")
+        self._data: dict[str, tuple[bytes, dict[str, bytes]]] = {}
+        # Windows reports no change time, so an edit that restores the mtime would go unseen.
+        self._trusted_above = _LARGE if sources and os.name == "nt" else -1
+
+    def full(self, path: str) -> str:
+        return path if os.path.isabs(path) else self._prefix + path
+
+    def digest(self, path: str, view: str = "") -> bytes:
+        raw = (self.seen.get(path) or self._look(path))[1]
+        if not view or raw in (MISSING, UNREADABLE):
+            return raw
+        if (view, raw) not in self.views:
+            self.read(path, view)
+            return self.digest(path, view)
+        return self.views[view, raw]
+
+    def read(self, path: str, view: str = "") -> bytes | None:
+        """The bytes that `digest` describes, or None if there is no such file."""
+        raw = (self.seen.get(path) or self._look(path, keep=True))[1]
+        if raw == MISSING:
+            return None
+        if path not in self._data or self._data[path][0] != raw:
+            self._load(path, disk.metadata(self.full(path)), keep=True)
+            if self.seen[path][1] != raw:
+                self.epoch += 1
+            return self.read(path, view)
+        forms = self._data[path][1]
+        if view not in forms:
+            form = resolve(view)(forms[""])
+            assert isinstance(form, bytes), f"{view} must return bytes"
+            forms[view] = form
+            self.views[view, raw] = disk.digest(form)
+        return forms[view]
+
+    def exists(self, path: str) -> bool:
+        return self.digest(path) != MISSING
+
+    def listing(self, folder: str) -> list[str]:
+        return names(self.read(folder_key(folder)))
+
+    def forget(self, paths: Iterable[str] | None = None) -> None:
+        """Look at these paths, or at all, again."""
+        self.epoch += 1
+        if paths is None:
+            self.seen.clear()
+        for path in paths or ():
+            self.seen.pop(path, None)
+
+    def wrote(self, path: str, digest: bytes) -> None:
+        self.known[path] = self.seen[path] = (None, digest)
+
+    def settle(self) -> bool:
+        """Get metadata for what was too new to trust. False if any of it has changed since."""
+        young = [(path, digest) for path, (sign, digest) in self.seen.items() if sign is None]
+        return not [path for path, digest in young if self._look(path)[1] != digest]
+
+    def _look(self, path: str, keep: bool = False) -> tuple[Signature | None, bytes]:
+        found = disk.metadata(self.full(path))
+        known = self.known.get(path)
+        if known and known[0] == found:
+            self.seen[path] = known
+            self._answers.setdefault(path, known[1])
+        else:
+            try:
+                self._load(path, found, keep)
+            except OSError:
+                self.seen[path] = (None, UNREADABLE)
+        return self.seen[path]
+
+    def _load(self, path: str, found: Signature, keep: bool) -> None:
+        # The metadata comes first: a write in between makes it old, never the digest.
+        sign = disk.signature(found) if not found or found[0] > self._trusted_above else None
+        data = disk.content(self.full(path)) if found else None
+        digest = MISSING if data is None else disk.digest(data)
+        self.contradicted |= self._answers.setdefault(path, digest) != digest
+        self.known[path] = self.seen[path] = (sign, digest)
+        if keep and data is not None and self._data.get(path, (None,))[0] != digest:
+            self._data[path] = (digest, {"": data})
+
+
+def folder_key(folder: str) -> str:
+    return (folder or ".").removesuffix("/") + "/"
+
+
+def names(listing: bytes | None) -> list[str]:
+    """The names in a folder's listing. Folders end in `/`."""
+    return os.fsdecode(listing or b"").split("\0")[:-1]
+
+
+class Reader:
+    """The files as one action sees them. It records each look-up, also those that find nothing."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self.reads: dict[tuple[str, str], tuple[bytes, bytes]] = {}
+
+    def read(self, path: str, view: str = "") -> bytes | None:
+        """With a `view`, the action is given, and depends on, only that part of the file."""
+        files = self._files
+        data = files.read(path, view)
+        self.reads[path, view] = (files.digest(path), files.digest(path, view))
+        return data
+
+    def listing(self, folder: str) -> list[str]:
+        return names(self.read(folder_key(folder)))
+
+    def unchanged(self) -> bool:
+        """Whether the disk still holds what was read: for tools that read files by themselves."""
+        now = Files(self._files.root, dict(self._files.known))
+        return all(now.digest(path) == raw for (path, _), (raw, _) in self.reads.items())

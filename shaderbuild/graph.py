@@ -1,0 +1,122 @@
+"""The plan of a build: a chain of stages for each artifact, and the groups between artifacts."""
+
+import functools
+import graphlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.msgpack import encode
+
+from shaderbuild import disk, variants
+from shaderbuild.api import Artifact, Group, Shader, Stage
+from shaderbuild.codedigest import Code
+from shaderbuild.errors import UsageError
+from shaderbuild.messages import Recipe
+from shaderbuild.options import spell
+from shaderbuild.project import Project
+
+GIVEN = ("source", "defines", "path")
+"""Products that come from the manifest. They go into keys by value."""
+
+
+class Step(Struct, eq=False):
+    """A stage, ready to run."""
+
+    stage: Stage
+    recipe: bytes
+    digest: bytes
+
+
+class Chain(Struct, eq=False):
+    steps: list[Step]
+    digest: bytes  # of the steps and the options that judge their results
+    defines: dict[str, str]
+
+
+class Graph:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        modules = (module.__name__ for module in project.plugins.modules.values())
+        self.code = Code(project.files, modules)
+        self.tools: set[str] = set()
+        self._steps: dict[int, Step] = {}
+        self.artifacts = variants.expand(project)
+        self.selected = [artifact for artifact in self.artifacts if artifact.selected]
+        shaders = dict.fromkeys(artifact.shader for artifact in self.selected)
+        self.chains = {shader: self._chain(shader) for shader in shaders}
+        self.all_groups: list[Group] = project.plugins.collect(
+            "groups", project=project, artifacts=self.artifacts
+        )
+        self.groups = [g for g in self.all_groups if all(m.selected for m in g.members)]
+        self.groups_of: dict[Artifact, list[Group]] = {}
+        for group in self.groups:
+            self.step(group.stage)
+            for member in group.members:
+                self.groups_of.setdefault(member, []).append(group)
+
+    @functools.cached_property
+    def variant_counts(self) -> Counter[str]:
+        variants = {(item.source, item.shader.entry, item.label()) for item in self.selected}
+        return Counter(source for source, _, _ in variants)
+
+    def given(self, artifact: Artifact) -> dict[str, Any]:
+        defines = self.chains[artifact.shader].defines | artifact.defines
+        for name in artifact.undefined:
+            defines.pop(name, None)
+        return {"source": artifact.source, "defines": defines, "path": artifact.path}
+
+    def step(self, stage: Stage) -> Step:
+        if id(stage) not in self._steps:
+            run = stage.run
+            function = run if isinstance(run, str) else f"{run.__module__}:{run.__qualname__}"
+            if "<" in function:
+                raise UsageError(f"stage `{stage.name}`: `run` must be a module-level function")
+            self.tools.update(stage.tools)
+            tools = [self.project.files.digest(tool) for tool in stage.tools]
+            code = self.code.of(function.partition(":")[0])
+            recipe = encode(Recipe(stage.name, function, code, tools, stage.params))
+            self._steps[id(stage)] = Step(stage, recipe, disk.digest(recipe))
+        return self._steps[id(stage)]
+
+    def _chain(self, shader: Shader) -> Chain:
+        stages = self.project.plugins.collect("stages", project=self.project, shader=shader)
+        steps = [self.step(stage) for stage in _ordered(stages, shader)]
+        wiring = [(step.digest, step.stage.needs, step.stage.makes) for step in steps]
+        digest = disk.digest(encode((wiring, shader.options["severity"])))
+        return Chain(steps, digest, spell(shader.options["defines"]))
+
+
+def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:
+    """A product's makers in their given order, then its rewriters, then its other users."""
+    named = {stage.name: stage for stage in stages}
+    if len(named) < len(stages):
+        raise UsageError(f"two stages have one name among {[stage.name for stage in stages]}")
+    if not any("binary" in stage.makes for stage in stages):
+        raise UsageError(f"{shader.place}: no plugin builds {shader.suffix} for {shader.target}")
+    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for index, stage in enumerate(stages):
+        sorter.add(stage.name, *(name for name in stage.after if name in named))
+        for product in stage.needs:
+            makers = [
+                other.name
+                for other in stages
+                if product in other.makes
+                and not (product in stage.makes and product in other.needs)
+            ]
+            if not makers and product not in GIVEN:
+                raise UsageError(f"stage `{stage.name}` needs `{product}`, which no stage makes")
+            sorter.add(stage.name, *makers)
+        if is_maker(stage):
+            earlier = (s for s in stages[:index] if is_maker(s) and s.makes[0] == stage.makes[0])
+            sorter.add(stage.name, *(other.name for other in earlier))
+    try:
+        return [named[name] for name in sorter.static_order()]
+    except graphlib.CycleError as error:
+        raise UsageError(f"stages need each other: {' -> '.join(error.args[1])}") from None
+
+
+def is_maker(stage: Stage) -> bool:
+    """Whether it makes its first product from nothing, rather than rewriting it."""
+    return bool(stage.makes) and stage.makes[0] not in stage.needs

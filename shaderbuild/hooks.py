@@ -1,0 +1,63 @@
+"""The hooks that a plugin may implement. The built-in plugins use nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from shaderbuild.api import Artifact, Group, Option, Shader, Stage, Target
+    from shaderbuild.project import Project
+
+hook = pluggy.HookimplMarker("shaderbuild")
+_spec = pluggy.HookspecMarker("shaderbuild")
+
+
+@_spec
+def shaderbuild_options() -> Iterable[Option]:
+    """Manifest keys that layer project < target < config < shader."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_tables() -> Iterable[tuple[str, Any]]:
+    """Top-level manifest tables, as (name, msgspec type). They appear in `project.tables`."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_targets() -> Iterable[Target]:
+    """Binary formats."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
+    """Stages for each artifact of `shader`. Raise UsageError for options that cannot work."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_groups(project: Project, artifacts: Sequence[Artifact]) -> Iterable[Group]:
+    """Stages over several artifacts. A group with a member that is not selected is left out."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_commands() -> Iterable[Callable[..., None]]:
+    """Typer command functions. Each is named after its function."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_explain(product: str, old: bytes, new: bytes) -> Iterable[str]:
+    """How a product changed, for `explain`."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_doctor(project: Project) -> Iterable[tuple[str, str]]:
+    """Lines for `doctor`, as (topic, text). Raise UsageError if nothing can be built."""
+    raise NotImplementedError

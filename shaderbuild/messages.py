@@ -1,0 +1,54 @@
+"""What the coordinator and a worker send each other: msgpack, each message after its length."""
+
+from typing import IO, Any
+
+from msgspec import Struct
+from msgspec.msgpack import encode
+
+from shaderbuild.api import Result
+
+Read = tuple[str, str, bytes, bytes]
+"""A path, a view, the digest of the file and the digest of the view."""
+
+
+class Setup(Struct, array_like=True):
+    root: str
+    cache: str
+    import_path: list[str]
+    local_plugins: dict[str, bytes]
+
+
+class Recipe(Struct, array_like=True):
+    """The part of a key that a stage's actions share."""
+
+    name: str
+    function: str
+    code: dict[str, str]
+    tools: list[bytes]
+    params: Any
+
+
+class Call(Struct, array_like=True):
+    recipe: bytes
+    tools: tuple[str, ...]
+    inputs: list[dict[str, Any]]  # one for an artifact, or one for each member of a group
+    epoch: int  # when it changes, files may have
+
+
+class Reply(Struct, array_like=True):
+    result: Result
+    reads: list[Read] = []
+    seconds: float = 0
+
+
+def send(pipe: IO[bytes], message: Struct) -> None:
+    data = encode(message)
+    pipe.write(len(data).to_bytes(8) + data)
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> bytes | None:
+    """The next message, or None once the other side is gone."""
+    size = int.from_bytes(pipe.read(8))
+    data = pipe.read(size)
+    return data if data and len(data) == size else None

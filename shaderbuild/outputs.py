@@ -1,0 +1,230 @@
+"""The output folder: atomic writes, index.json, and removing only what we wrote.
+
+index.json says which files are ours. Until it is rewritten, a journal says so for new ones, which
+lets the build after a kill clean up.
+"""
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import IO, Any
+
+import msgspec
+from msgspec import Struct
+
+from shaderbuild import disk
+from shaderbuild.api import Artifact
+from shaderbuild.errors import UsageError
+from shaderbuild.files import Files
+from shaderbuild.naming import INDEX, is_inside
+from shaderbuild.store import Store
+
+INDEX_VERSION = 1
+_LOCK, _JOURNAL, _STAGING = ".lock", ".journal", ".staging"
+_NOT_FILES = ("name", "source", "entry", "stage", "target", "defines", "digest")
+_REPLACE_PATIENCE = 2.0
+
+
+class Published(Struct, array_like=True, gc=False):
+    entry: bytes  # in index.json
+    files: dict[str, bytes]  # digests by path
+
+
+def artifact_entry(artifact: Artifact, digest: bytes, paths: dict[str, str]) -> dict[str, Any]:
+    shader = artifact.shader
+    return {
+        "source": artifact.source,
+        "entry": shader.entry,
+        "stage": shader.stage,
+        "target": shader.target,
+        "defines": artifact.defines,
+        "path": artifact.path,
+        "digest": digest.hex(),
+        **paths,
+    }
+
+
+class Outputs:
+    """`published` is by an artifact's path or a group's name. Use it only while locked."""
+
+    def __init__(self, files: Files, store: Store, published: dict[str, Published], index: bytes):
+        self.files, self.published, self.index = files, published, index
+        self.changed: dict[str, None] = {}
+        self._store = store
+        self._owners = Counter(path for item in published.values() for path in item.files)
+        self._dropped: set[str] = set()
+        self._lock: sqlite3.Connection | None = None
+        self._journal: IO[bytes] | None = None
+        self.stale_index = True
+
+    def lock(self, waiting: Callable[[], None]) -> bool:
+        """Wait for other builds of this folder. True if anything else has written here."""
+        if self._lock:
+            return False
+        os.makedirs(self.files.root, exist_ok=True)
+        # SQLite's lock works on every system, and ends with the process.
+        lock = sqlite3.connect(self.files.full(_LOCK), timeout=0.1, isolation_level=None)
+        while not self._lock:
+            try:
+                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+                self._lock = lock
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                    os.truncate(self.files.full(_LOCK), 0)
+                elif error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                    waiting()
+                else:
+                    raise UsageError(f"cannot lock {self.files.root}: {error}") from None
+        self.files.forget([INDEX, _JOURNAL])
+        if self.files.digest(INDEX) == self.index and not self.files.exists(_JOURNAL):
+            return False
+        self._recover()
+        return True
+
+    def unlock(self) -> None:
+        if self._journal:
+            with contextlib.suppress(OSError):
+                self._journal.close()
+        if self._lock:
+            self._lock.close()
+        self._lock = self._journal = None
+
+    def intact(self, item: Published) -> bool:
+        digest = self.files.digest
+        return all(digest(path) == wanted for path, wanted in item.files.items())
+
+    def publish(self, name: str, item: Published) -> bool:
+        """Write what differs. False, with nothing written, if the store has lost any of it."""
+        needed = {
+            path: self._store.get(digest)
+            for path, digest in item.files.items()
+            if self.files.digest(path) != digest
+        }
+        if None in needed.values():
+            return False
+        if needed:
+            self._journal = self._journal or open(self.files.full(_JOURNAL), "ab", buffering=0)  # noqa: SIM115
+            self._journal.write(b"\n" + item.entry)
+        for path, data in needed.items():
+            assert data is not None
+            self._write(path, data, item.files[path])
+            self.changed[path] = None
+        if self.published.get(name) != item:
+            self._set(name, item)
+        return True
+
+    def keep_last_good(self, name: str) -> None:
+        """An entry stays in the index only while its files are as it says."""
+        item = self.published.get(name)
+        if item and not self.intact(item) and not self.publish(name, item):
+            self._set(name, None)
+
+    def retain(self, names: Iterable[str]) -> None:
+        for name in self.published.keys() - names:
+            self._set(name, None)
+
+    def commit(self, artifacts: Iterable[str], groups: Iterable[str]) -> None:
+        """Write the index, in this order, and then remove what it no longer names."""
+        if self.stale_index:
+            text = b'{"version":%d,"artifacts":[\n%b\n]' % (INDEX_VERSION, self._entries(artifacts))
+            if others := self._entries(groups):
+                text += b',"groups":[\n%b\n]' % others
+            text += b"}\n"
+            unowned = [path for path in self._dropped if not self._owners[path]]
+            if unowned:
+                self._note_for_removal(unowned)
+            if (digest := disk.digest(text)) != self.files.digest(INDEX):
+                self._write(INDEX, text, digest)
+            self.index, self.stale_index = digest, False
+            self._remove(unowned)
+            self._dropped.clear()
+        self._end_journal()
+
+    def _note_for_removal(self, paths: list[str]) -> None:
+        with open(self.files.full(_JOURNAL), "ab") as journal:
+            journal.writelines(b"\n" + msgspec.json.encode({"name": "", "old": p}) for p in paths)
+
+    def _end_journal(self) -> None:
+        if self._journal:
+            self._journal.close()
+            self._journal = None
+        for name in (_JOURNAL, _STAGING):
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(self.files.full(name))
+        self.files.forget([_JOURNAL])
+        self.files.digest(_JOURNAL)
+
+    def _entries(self, names: Iterable[str]) -> bytes:
+        return b",\n".join([item.entry for item in map(self.published.get, names) if item])
+
+    def _set(self, name: str, item: Published | None) -> None:
+        if old := self.published.pop(name, None):
+            self._owners.subtract(old.files.keys())
+            self._dropped.update(old.files)
+        if item:
+            self.published[name] = item
+            for path in item.files:
+                self._owners[path] += 1
+        self.stale_index = True
+
+    def _write(self, path: str, data: bytes, digest: bytes) -> None:
+        staging, target = self.files.full(_STAGING), self.files.full(path)
+        with open(staging, "wb") as file:
+            file.write(data)
+        deadline = time.monotonic() + _REPLACE_PATIENCE
+        while True:
+            try:
+                os.replace(staging, target)
+                return self.files.wrote(path, digest)
+            except (FileNotFoundError, PermissionError) as error:
+                if time.monotonic() > deadline:
+                    raise
+                if isinstance(error, FileNotFoundError):
+                    os.makedirs(os.path.dirname(target), exist_ok=True)
+                else:
+                    time.sleep(0.02)  # Windows refuses while the engine is reading it
+
+    def _remove(self, paths: list[str]) -> None:
+        # Where letter case does not count, a renamed output is the same file as its old name.
+        kept = {p.casefold(): p for p, count in self._owners.items() if count} if paths else {}
+        for path in paths:
+            del self._owners[path]
+            with contextlib.suppress(OSError):
+                twin = kept.get(path.casefold())
+                if not (twin and os.path.samefile(self.files.full(twin), self.files.full(path))):
+                    os.remove(self.files.full(path))
+                folder = path
+                while folder := folder.rpartition("/")[0]:
+                    os.rmdir(self.files.full(folder))
+            self.files.seen.pop(path, None)
+            self.files.known.pop(path, None)
+
+    def _recover(self) -> None:
+        """Take over the entries that are on disk, where their files bear them out."""
+        self.files.forget()
+        self.stale_index = True
+        index = _json(disk.content(self.files.full(INDEX)) or b"")
+        if isinstance(version := index.get("version"), int) and version > INDEX_VERSION:
+            raise UsageError(f"{self.files.full(INDEX)} is from a newer shaderbuild: upgrade")
+        lists = [index.get("artifacts"), index.get("groups")]
+        lists.append([*map(_json, (disk.content(self.files.full(_JOURNAL)) or b"").split(b"\n"))])
+        for entry in (e for each in lists if isinstance(each, list) for e in each):
+            name = entry.get("path", entry.get("name")) if isinstance(entry, dict) else None
+            if not isinstance(name, str):
+                continue
+            paths = [v for k, v in entry.items() if k not in _NOT_FILES and isinstance(v, str)]
+            files = {path: self.files.digest(path) for path in paths if is_inside(path)}
+            self._dropped.update(files)
+            digest = files.get(name, b"").hex()
+            if name and all(files.values()) and entry.get("digest", digest) == digest:
+                self._set(name, Published(msgspec.json.encode(entry), files))
+
+
+def _json(text: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError):
+        return {}

@@ -1,0 +1,143 @@
+"""Runs jobs: generators that yield actions and are sent their outcomes.
+
+An action whose outcome is stored never runs, and equal actions run once.
+"""
+
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Generator
+
+from shaderbuild.actions import Action, Cache, Outcome
+from shaderbuild.messages import Call, Reply
+from shaderbuild.pool import PATROL_SECONDS, Pool
+
+_RERUNS = 3  # of an action whose files keep changing under it
+_QUEUED_PER_WORKER = 3  # so that a worker does not wait for us between small actions
+_HITS_PER_TURN = 200
+
+Steps = Generator[Action, tuple[Outcome, bool], None]
+"""The bool says that the action ran for this job."""
+
+
+class Lost(Exception):
+    """Thrown into a job when the store no longer has an input of its action."""
+
+
+class Job:
+    __slots__ = ("cancelled", "careful", "rank", "steps")
+
+    def __init__(self, steps: Steps, careful: bool = False) -> None:
+        self.steps = steps
+        self.careful = careful  # accept a stored outcome only with all its products
+        self.rank = 0
+        self.cancelled = False
+
+
+class _Task:
+    __slots__ = ("action", "given", "jobs", "runs")
+
+    def __init__(self, action: Action) -> None:
+        self.action = action
+        self.jobs: list[Job] = []
+        self.runs = 0
+        self.given = False
+
+    def unwanted(self) -> bool:
+        return all(job.cancelled for job in self.jobs)
+
+
+class Scheduler:
+    def __init__(self, cache: Cache, workers: int) -> None:
+        self.cache = cache
+        self.pool: Pool[_Task] = Pool(workers, self._done)
+        # Jobs start only as workers need them, which bounds memory and keeps results flowing.
+        self._waiting: deque[Job] = deque()
+        self._tasks: dict[bytes, _Task] = {}
+        self._ready: list[tuple[int, int, _Task]] = []
+        self._count = itertools.count(1)
+
+    def add(self, job: Job, first: bool = False) -> None:
+        if first:
+            job.rank = -next(self._count)
+            self._waiting.appendleft(job)
+        else:
+            job.rank = next(self._count)
+            self._waiting.append(job)
+
+    def busy(self) -> bool:
+        return bool(self._waiting) or not all(task.unwanted() for task in self._tasks.values())
+
+    def turn(self) -> None:
+        """Start what can start, then wait a little for replies."""
+        enough = self.pool.size * _QUEUED_PER_WORKER
+        for _ in range(_HITS_PER_TURN):
+            if not self._waiting or (len(self._ready) >= enough and self._waiting[0].rank > 0):
+                break
+            self._advance(self._waiting.popleft(), None)
+        self._dispatch()
+        hungry = self._waiting and (len(self._ready) < enough or self._waiting[0].rank < 0)
+        if self.pool.busy():
+            self.pool.wait(0 if hungry else PATROL_SECONDS)
+
+    def drop_unwanted(self) -> None:
+        self.pool.abandon(_Task.unwanted)
+
+    def _advance(self, job: Job, answer: tuple[Outcome, bool] | Lost | None) -> None:
+        if job.cancelled:
+            return
+        try:
+            if isinstance(answer, Lost):
+                action = job.steps.throw(answer)
+            else:
+                action = job.steps.send(answer) if answer else next(job.steps)
+            while action.key not in self._tasks and (outcome := self.cache.find(action)):
+                if job.careful and not self.cache.whole(outcome):
+                    break
+                action = job.steps.send((outcome, False))
+        except StopIteration:
+            return
+        task = self._tasks.get(action.key) or self._tasks.setdefault(action.key, _Task(action))
+        task.jobs.append(job)
+        self._queue(task, job.rank)
+
+    def _queue(self, task: _Task, rank: int) -> None:
+        if len(task.jobs) == 1 or rank < 0:
+            heapq.heappush(self._ready, (rank, next(self._count), task))
+
+    def _dispatch(self) -> None:
+        while self._ready:
+            task = self._ready[0][2]
+            if task.given or self._tasks.get(task.action.key) is not task:
+                heapq.heappop(self._ready)
+                continue
+            if task.unwanted():
+                del self._tasks[task.action.key]
+                continue
+            # Near the end, and for urgent work, nothing queues behind what may be a long compile.
+            plenty = self._waiting and self._ready[0][0] > 0
+            worker = self.pool.free(_QUEUED_PER_WORKER if plenty else 1)
+            if worker is None:
+                return
+            inputs = self.cache.inputs(task.action)
+            if inputs is None:
+                del self._tasks[task.action.key]
+                for job in task.jobs:
+                    self._advance(job, Lost())
+                continue
+            task.given = True
+            step = task.action.step
+            call = Call(step.recipe, step.stage.tools, inputs, self.cache.files.epoch)
+            self.pool.give(worker, task, call)
+
+    def _done(self, task: _Task, reply: Reply | None) -> None:
+        task.given = False
+        task.runs += reply is not None
+        if reply is None or (not self.cache.agrees(reply.reads) and task.runs < _RERUNS):
+            rank = min(job.rank for job in task.jobs)
+            heapq.heappush(self._ready, (rank, next(self._count), task))
+            return
+        del self._tasks[task.action.key]
+        outcome = self.cache.keep(task.action, reply)
+        for index, job in enumerate([job for job in task.jobs if not job.cancelled]):
+            self._advance(job, (outcome, index == 0))

@@ -1,0 +1,160 @@
+"""A project, its store, workers and output folder, open for one build or for many."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from types import TracebackType
+
+from shaderbuild import disk, state
+from shaderbuild.actions import Cache
+from shaderbuild.api import Artifact
+from shaderbuild.builder import Builder, Node, name_of
+from shaderbuild.files import Files
+from shaderbuild.graph import Graph
+from shaderbuild.messages import Setup
+from shaderbuild.outputs import Outputs
+from shaderbuild.pool import default_size
+from shaderbuild.project import Project, Settings
+from shaderbuild.scheduler import Scheduler
+from shaderbuild.store import Store, size_cap
+from shaderbuild.summary import Summary, merge
+
+_FLUSH_SECONDS = 2  # what a kill can cost
+
+Progress = Callable[[int, int], None]
+"""Told how many jobs are done, of how many."""
+
+
+class Session:
+    def __init__(self, folder: str | os.PathLike[str], settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self._cap = size_cap()
+        self.files = Files(os.path.realpath(folder))
+        self.project = Project(self.files, self.settings)
+        # Made before any glob lists the folder that holds it.
+        os.makedirs(self.project.out, exist_ok=True)
+        self.store = Store(disk.cache_folder())
+        self.state = state.load(self.store, self.files.root, self.project.out)
+        self.files.known = self.state.sources = self.state.sources | self.files.known
+        self.cache = Cache(self.store, self.files, self.state.shapes)
+        self.scheduler = Scheduler(self.cache, self.settings.jobs or default_size())
+        out = Files(self.project.out, self.state.outputs, sources=False)
+        self.outputs = Outputs(out, self.store, self.state.published, self.state.index)
+        self.on_wait: Callable[[], None] = lambda: None
+        self._workers_hold: list[bytes] = []
+        self._flushed = time.monotonic()
+        self._plan()
+        self._code = disk.digest(b"".join(self._workers_hold))
+        if self.state.code == self._code:
+            self.files.views.update(((view, raw), seen) for view, raw, seen in self.state.views)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        self.close()
+
+    def build(self, progress: Progress | None = None) -> Summary:
+        """Bring every selected artifact up to date."""
+        self.begin()
+        try:
+            self.submit_all()
+            total = len(self.builder.pending)
+            while self.builder.pending:
+                self.turn()
+                if progress:
+                    progress(total - len(self.builder.pending), total)
+        except KeyboardInterrupt:
+            self.builder.cancel()
+            self.end()
+            raise
+        return self.end()
+
+    def product(self, artifact: Artifact, name: str) -> bytes | None:
+        """A product of an artifact that has just been built."""
+        record = self.state.records.get(artifact.path)
+        if not record or name not in record.products:
+            return None
+        if self.store.get(record.products[name]) is None:
+            self.begin()
+            self.builder.submit([artifact], careful=True)
+            while self.builder.pending:
+                self.turn()
+            self.end()
+        return self.store.get(self.state.records[artifact.path].products.get(name, b""))
+
+    def begin(self) -> bool:
+        """Start a round of work. True if something else has written to the output folder."""
+        self.state.build += 1
+        self.builder.begin_round()
+        self.outputs.changed = {}
+        return self.outputs.lock(self.on_wait)
+
+    def submit_all(self) -> None:
+        names = {*self._artifact_names, *self._group_names}
+        self.outputs.retain(names)
+        self.outputs.stale_index = True
+        for name in self.state.records.keys() - names:
+            del self.state.records[name]
+        self.builder.submit(self.graph.selected)
+
+    def turn(self) -> None:
+        self.scheduler.turn()
+        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
+            self._flushed = time.monotonic()
+            self.store.flush()
+
+    def end(self) -> Summary:
+        self.outputs.commit(self._artifact_names, self._group_names)
+        self.outputs.unlock()
+        return Summary(
+            artifacts=len(self.graph.selected),
+            compiled=len(self.builder.compiled),
+            changed=sorted(self.outputs.changed),
+            diagnostics=merge(self.builder.findings, self.graph),
+        )
+
+    def save(self) -> bool:
+        """Store what this session knows. True if all of it still holds."""
+        held = self.files.settle() & self.outputs.files.settle()
+        now = self.state
+        used = {reads.shape for record in now.records.values() for reads in record.reads}
+        for shape in now.shapes.keys() - used:
+            del now.shapes[shape]
+        live = {digest for _, digest in self.files.known.values()}
+        self.files.views = {key: seen for key, seen in self.files.views.items() if key[1] in live}
+        now.views = [(*key, seen) for key, seen in self.files.views.items()]
+        now.code, now.index = self._code, self.outputs.index
+        state.save(self.store, self.files.root, self.outputs.files.root, now)
+        self.store.flush()
+        self.store.evict(self._cap)
+        return held
+
+    def current(self) -> bool:
+        """Whether building again would do nothing, were the files as we last saw them."""
+        nodes: list[Node] = [*self.graph.selected, *self.graph.groups]
+        return not self.files.contradicted and all(map(self.builder.current, nodes))
+
+    def close(self) -> None:
+        self.builder.cancel()
+        self.scheduler.pool.close()
+        self.outputs.unlock()
+        self.store.flush()
+        self.store.close()
+
+    def _plan(self) -> None:
+        project, pool = self.project, self.scheduler.pool
+        self.graph = graph = Graph(project)
+        self.builder = Builder(graph, self.state, self.scheduler, self.outputs)
+        self._artifact_names = [artifact.path for artifact in graph.artifacts]
+        self._group_names = [name_of(group) for group in graph.all_groups]
+        pool.timeout, pool.memory_limit = (
+            project.options["timeout"],
+            project.options["memory_limit"],
+        )
+        hold = [self.files.digest(path) for path in sorted(graph.tools | graph.code.paths)]
+        if hold != self._workers_hold:
+            self._workers_hold = hold
+            paths = [os.path.abspath(path) for path in sys.path]
+            pool.reset(Setup(project.root, self.store.folder, paths, project.plugins.local))

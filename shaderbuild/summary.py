@@ -1,0 +1,113 @@
+"""What a build has to say: each diagnostic once, however many variants share it."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from shaderbuild.api import Artifact, Diagnostic, Group, Severity
+from shaderbuild.graph import Graph
+
+_COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36"}
+
+
+class Finding(Struct):
+    code: str
+    severity: Severity
+    message: str
+    file: str | None
+    line: int | None
+    column: int | None
+    help: str | None
+    target: str | None  # None where it holds for several
+    variants: str | None  # which of them, in words
+
+
+class Summary(Struct):
+    artifacts: int
+    compiled: int
+    changed: list[str]
+    diagnostics: list[Finding]
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.severity == "error" for finding in self.diagnostics)
+
+    def json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def line(self) -> str:
+        counts = Counter(finding.severity for finding in self.diagnostics)
+        parts = [count(self.artifacts, "artifact"), f"{self.compiled} compiled"]
+        parts.append(f"{count(len(self.changed), 'file')} changed")
+        parts += [count(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
+        return ", ".join(parts)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def merge(found: Mapping[Artifact | Group, Sequence[Diagnostic]], graph: Graph) -> list[Finding]:
+    holders: dict[Diagnostic, set[Artifact]] = {}
+    for node, diagnostics in found.items():
+        artifacts = node.members if isinstance(node, Group) else [node]
+        for diagnostic in diagnostics:
+            if diagnostic.file is None:
+                diagnostic = msgspec.structs.replace(diagnostic, file=artifacts[0].source)
+            holders.setdefault(diagnostic, set()).update(artifacts)
+    findings = []
+    for diagnostic, holding in holders.items():
+        targets = {artifact.shader.target for artifact in holding}
+        target = targets.pop() if len(targets) == 1 else None
+        fields = msgspec.structs.asdict(diagnostic)
+        findings.append(
+            Finding(**fields, target=target, variants=_which(holding, diagnostic, graph))
+        )
+    # Errors come last, where they stay in sight.
+    return sorted(
+        findings,
+        key=lambda f: (
+            f.severity == "error",
+            f.file,
+            f.line or 0,
+            f.column or 0,
+            f.code,
+            f.message,
+        ),
+    )
+
+
+def _which(artifacts: set[Artifact], diagnostic: Diagnostic, graph: Graph) -> str | None:
+    variants = {(item.source, item.shader.entry, item.label()) for item in artifacts}
+    sources = {source for source, _, _ in variants}
+    total = sum(graph.variant_counts[source] for source in sources)
+    source, entry, label = min(variants)
+    words = [source * (sources != {diagnostic.file}), entry * (entry != "main"), label]
+    example = " ".join(filter(None, words))
+    if len(variants) == 1:
+        return example or None
+    return f"{len(variants):,} of {total:,} variants" + f", such as {example}" * bool(example)
+
+
+def render(finding: Finding, root: str, colour: bool = False) -> str:
+    """In the form that editors follow, with the path as seen from the working folder."""
+    path = os.path.normpath(os.path.join(root, finding.file or ""))
+    path = path.removeprefix(os.path.join(os.getcwd(), ""))
+    place = ":".join(str(part) for part in (path, finding.line, finding.column) if part)
+    kind = f"{finding.severity}[{finding.code}]"
+    if colour:
+        place, kind = f"\x1b[1m{place}\x1b[0m", f"\x1b[{_COLOURS[finding.severity]}m{kind}\x1b[0m"
+    lines = _plain(finding.message).split("\n")
+    where = [f"in {finding.variants}"] if finding.variants else []
+    where += [f"for {finding.target}"] if finding.target else []
+    lines += [_plain(", ".join(where))] if where else []
+    lines += f"help: {_plain(finding.help)}".split("\n") if finding.help else []
+    return f"{place}: {kind}: " + "\n  ".join(lines)
+
+
+def _plain(text: str) -> str:
+    """Text from a shader must not drive the terminal."""
+    return text.replace("\x1b", "\\x1b")

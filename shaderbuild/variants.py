@@ -1,0 +1,203 @@
+"""Expands the manifest's [[shader]] tables into artifacts."""
+
+import fnmatch
+import itertools
+import math
+import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from shaderbuild.api import Artifact, Shader
+from shaderbuild.errors import UsageError, suggest
+from shaderbuild.naming import Namer, check_distinct
+from shaderbuild.options import Layer, Value, check_names, convert, spell
+from shaderbuild.project import MANIFEST, Project
+
+MAX_ARTIFACTS = 1_000_000
+
+STAGES = {
+    "vertex": "vs",
+    "pixel": "ps",
+    "compute": "cs",
+    "geometry": "gs",
+    "hull": "hs",
+    "domain": "ds",
+    "mesh": "ms",
+    "amplification": "as",
+    "library": "lib",
+    "rootsig": "rootsig",
+}
+_SPELLINGS = {word: name for name, short in STAGES.items() for word in (name, short)}
+_SPELLINGS |= {"fragment": "pixel", "task": "amplification"}
+
+_KEYS = {
+    "source": str | list[str],
+    "ignore": list[str],
+    "stage": str,
+    "entry": str | list[str],
+    "variants": dict[str, list[Value]] | list[dict[str, Value]],
+    "exclude": list[dict[str, Value | list[Value]]],
+}
+
+
+class _Table(Struct):
+    """One [[shader]], checked but not yet expanded."""
+
+    place: str
+    layer: Layer
+    sources: dict[str, str]  # with their stages
+    entries: list[str]
+    targets: list[str]
+    variants: dict[str, list[Value]] | list[dict[str, Value]]
+    exclude: list[dict[str, list[str | None]]]
+
+    def size(self) -> int:
+        axes = self.variants
+        count = math.prod(map(len, axes.values())) if isinstance(axes, dict) else len(axes)
+        return count * len(self.sources) * len(self.entries) * len(self.targets)
+
+
+def expand(project: Project) -> list[Artifact]:
+    tables, total = [], 0
+    for number, raw in enumerate(project.shaders, 1):
+        tables.append(table := _read(project, raw, number))
+        total += table.size()
+        if total > MAX_ARTIFACTS:
+            raise UsageError(
+                f"{table.place}: `variants` brings the project to {total:,} artifacts, and the "
+                f"limit is {MAX_ARTIFACTS:,}: list the variants that you use"
+            )
+    shaders: dict[bytes, Shader] = {}
+    artifacts = [item for table in tables for item in _artifacts(project, table, shaders)]
+    check_distinct(artifacts)
+    _select(project, artifacts)
+    return artifacts
+
+
+def _read(project: Project, raw: Any, number: int) -> _Table:
+    place = f"{MANIFEST}: [[shader]] {number}"
+    if isinstance(raw, dict) and isinstance(raw.get("source"), str):
+        place += f" ({raw['source']})"
+    layer = project.schema.check(raw, place, others=_KEYS)
+    keys = {k: convert(raw[k], kind, f"{place}: `{k}`") for k, kind in _KEYS.items() if k in raw}
+    if not keys.get("source"):
+        raise UsageError(f"{place}: add `source`, a path or a glob")
+    options = project.resolve(layer)
+    ignored = [project.path(pattern, f"{place}: `ignore`") for pattern in keys.get("ignore", ())]
+    sources = {}
+    for pattern in _listed(keys["source"]):
+        found = project.glob(project.path(pattern, f"{place}: `source`"))
+        if not found:
+            raise UsageError(
+                f"{place}: `source` matches no file: `{pattern}` is looked for from {project.root}"
+            )
+        for source in found:
+            if not _matches(source, ignored):
+                sources[source] = _stage(source, keys.get("stage"), options["stages"], place)
+    entries = _listed(keys.get("entry", "main"))
+    if not entries or not all(entry.replace("::", "_").isidentifier() for entry in entries):
+        raise UsageError(f"{place}: `entry` must name a function, or list several")
+    variants = keys.get("variants", {})
+    names = _axes(variants, place)
+    exclude = [_rule(rule, names, f"{place}: `exclude`") for rule in keys.get("exclude", ())]
+    targets = list(dict.fromkeys(options["targets"]))
+    return _Table(place, layer, sources, entries, targets, variants, exclude)
+
+
+def _axes(variants: Any, place: str) -> dict[str, list[Value]]:
+    axes = variants
+    if isinstance(variants, list):
+        names = dict.fromkeys(name for variant in variants for name in variant)
+        axes = {name: [variant.get(name, False) for variant in variants] for name in names}
+    check_names(axes, f"{place}: `variants`")
+    if variants == [] or not all(axes.values()):
+        raise UsageError(f"{place}: `variants` has an empty list: give it a value or remove it")
+    return dict(axes)
+
+
+def _rule(
+    rule: dict[str, Any], axes: dict[str, list[Value]], place: str
+) -> dict[str, list[str | None]]:
+    if not rule:
+        raise UsageError(f"{place}: an empty table would exclude every variant: remove it")
+    spelled = {}
+    for name, values in rule.items():
+        if name not in axes:
+            raise UsageError(f"{place}: `{name}` is not in `variants`: {suggest(name, list(axes))}")
+        spelled[name] = [spell({name: value}).get(name) for value in _listed(values)]
+        if unknown := set(spelled[name]) - {spell({name: v}).get(name) for v in axes[name]}:
+            raise UsageError(f"{place}: {name} is never {unknown.pop()}: use one of {axes[name]}")
+    return spelled
+
+
+def _stage(source: str, stage: str | None, rules: dict[str, str], place: str) -> str:
+    if stage is None:
+        # Later layers come last, and win.
+        stage = next((rules[rule] for rule in reversed(rules) if _matches(source, [rule])), None)
+    if stage is None:
+        raise UsageError(f"{place}: {source} has no stage: add `stage`, or a rule to `stages`")
+    if stage not in _SPELLINGS:
+        raise UsageError(f"{place}: unknown `stage` `{stage}`: {suggest(stage, list(_SPELLINGS))}")
+    return _SPELLINGS[stage]
+
+
+def _variants(table: _Table) -> Iterator[tuple[dict[str, str], tuple[str, ...]]]:
+    axes = table.variants
+    chosen = (
+        (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+        if isinstance(axes, dict)
+        else axes
+    )
+    for variant in chosen:
+        defines = spell(table.layer.get("defines", {}) | variant)
+        if not any(all(defines.get(k) in v for k, v in rule.items()) for rule in table.exclude):
+            yield defines, tuple([name for name in variant if name not in defines])
+
+
+def _artifacts(project: Project, table: _Table, shaders: dict[bytes, Shader]) -> Iterator[Artifact]:
+    variants = list(_variants(table))
+    options = {target: project.resolve(table.layer, target) for target in table.targets}
+    namers = {
+        target: Namer(options[target]["output"], project, target, table.place, variants)
+        for target in table.targets
+    }
+    same = msgspec.msgpack.encode(options)
+    for (source, stage), entry in itertools.product(table.sources.items(), table.entries):
+        suffix, kinds = posixpath.splitext(source)[1], []
+        for target in table.targets:
+            key = same + f"{suffix} {entry} {stage} {target}".encode()
+            if key not in shaders:
+                shaders[key] = Shader(suffix, entry, stage, target, options[target], table.place)
+            kinds.append((shaders[key], namers[target].paths(source, entry, stage)))
+        # A variant's targets are neighbours, as checks across targets wait for all of them.
+        for index, (defines, undefined) in enumerate(variants):
+            for shader, paths in kinds:
+                yield Artifact(source, shader, defines, undefined, paths[index])
+
+
+def _select(project: Project, artifacts: list[Artifact]) -> None:
+    targets = project.settings.targets
+    only = [project.path(pattern, "--only") for pattern in project.settings.only]
+    if not (targets or only):
+        return
+    sources = {s for s in {a.source for a in artifacts} if not only or _matches(s, only)}
+    for item in artifacts:
+        item.selected = item.source in sources and (not targets or item.shader.target in targets)
+    if not any(item.selected for item in artifacts):
+        raise UsageError("--only and --target select nothing: --only takes a glob over sources")
+
+
+def _matches(source: str, patterns: list[str]) -> bool:
+    """A pattern without a folder goes by the file's name."""
+    return any(
+        fnmatch.fnmatchcase(source if "/" in pattern else posixpath.basename(source), form)
+        for pattern in patterns
+        for form in (pattern, pattern.replace("**/", ""))
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

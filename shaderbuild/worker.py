@@ -1,0 +1,94 @@
+"""A worker process: runs stages until its coordinator goes away."""
+
+import functools
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from typing import IO
+
+from msgspec.msgpack import Decoder, decode, encode
+
+from shaderbuild import disk, localcode, messages
+from shaderbuild.api import Diagnostic, Request, Result
+from shaderbuild.errors import UsageError
+from shaderbuild.files import Files, Reader, resolve
+from shaderbuild.messages import Call, Recipe, Reply, Setup
+from shaderbuild.store import Facts, Store
+
+
+def main() -> None:
+    # Ctrl-C reaches the whole process group, and is the coordinator's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # What a stage or its child reads or prints must not touch the pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(calls, inbox), daemon=True).start()
+    setup = decode(inbox.get(), type=Setup)
+    sys.path[:] = setup.import_path
+    os.chdir(setup.root)
+    localcode.load(setup.local_plugins)
+    files, store, epoch = Files(setup.root), Store(setup.cache), -1
+    decoder = Decoder(Call)
+    while True:
+        call = decoder.decode(inbox.get())
+        if call.epoch != epoch:
+            epoch = call.epoch
+            files.forget()
+        try:
+            messages.send(replies, _run(call, files, store))
+        except OSError:
+            os._exit(0)
+
+
+def _listen(calls: IO[bytes], inbox: "queue.SimpleQueue[bytes]") -> None:
+    while message := messages.receive(calls):
+        inbox.put(message)
+    # The pipe closes however the coordinator ends, and this runs even while a compiler hangs.
+    os._exit(0)
+
+
+@functools.lru_cache(256)
+def _recipe(packed: bytes) -> tuple[Recipe, bytes]:
+    recipe = decode(packed, type=Recipe)
+    return recipe, disk.digest(encode((recipe.function, recipe.code, recipe.tools)))
+
+
+def _run(call: Call, files: Files, store: Store) -> Reply:
+    recipe, scope = _recipe(call.recipe)
+    reader = Reader(files)
+    inputs = call.inputs[0] if call.inputs else {}
+    request = Request(
+        recipe.params, inputs, call.inputs, [*call.tools], reader, Facts(store, scope)
+    )
+    start = time.perf_counter()
+    try:
+        result = resolve(recipe.function)(request)
+        if not isinstance(result, Result):
+            raise TypeError(f"a stage must return a Result, not {result!r}")
+    except UsageError as error:
+        result = failure("stage-error", str(error))
+    except OSError as error:
+        result = failure("stage-error", f"stage `{recipe.name}`: {error}")
+    except Exception:
+        import traceback
+
+        trace = traceback.format_exc().rstrip()
+        result = failure(
+            "stage-error", f"stage `{recipe.name}` ({recipe.function}) raised\n{trace}"
+        )
+    reads = [(*key, *digests) for key, digests in reader.reads.items()]
+    return Reply(result, reads, time.perf_counter() - start)
+
+
+def failure(code: str, message: str, help: str | None = None) -> Result:
+    """An action that ended badly, perhaps by chance, so that it is not stored."""
+    return Result(diagnostics=[Diagnostic(code, "error", message, help=help)], volatile=True)
+
+
+if __name__ == "__main__":
+    main()
