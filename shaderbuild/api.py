@@ -88,6 +88,7 @@ class Stage(Struct, frozen=True):
     params: Any = None  # msgpack data, with no path of this machine in it
     tools: tuple[str, ...] = ()  # files whose content, not path, is in the key
     after: tuple[str, ...] = ()  # stage names: orders stages that rewrite one product
+    optional: bool = False  # no error if no stage of this shader makes what it needs
     compiles: bool = False  # counts towards `compiled`
 
 

@@ -105,7 +105,7 @@ def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:
                 if product in other.makes
                 and not (product in stage.makes and product in other.needs)
             ]
-            if not makers and product not in GIVEN:
+            if not (makers or product in GIVEN or stage.optional):
                 raise UsageError(f"stage `{stage.name}` needs `{product}`, which no stage makes")
             sorter.add(stage.name, *makers)
         if is_maker(stage):

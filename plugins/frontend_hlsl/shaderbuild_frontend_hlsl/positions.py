@@ -15,6 +15,8 @@ _NOT_IN_MACROS = re.compile(
     r"\[-W(parentheses-equality|empty-body|unused-value|constant-logical-operand|self-assign"
     r"|tautological-compare|(bitwise|logical)-op-parentheses)\]"
 )
+# This one goes by indentation, which a slice has lost.
+_BY_LAYOUT = "loop has empty body"
 
 
 def in_slice(request: Request) -> Result:
@@ -22,6 +24,8 @@ def in_slice(request: Request) -> Result:
     form, *origins = request.inputs["origins"].decode().split("\n")
     found = []
     for item in messages.unpack(request.inputs["warnings"]):
+        if _BY_LAYOUT in item.message:
+            continue
         if item.file != SLICE_NAME or not item.line or not "".join(origins[item.line - 1 :][:1]):
             found.append(messages.at(item, None, None, None))
             continue

@@ -1,0 +1,1 @@
+"""`shaderbuild init`: writes a manifest for an existing tree."""

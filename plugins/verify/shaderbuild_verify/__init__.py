@@ -1,0 +1,1 @@
+"""`build --verify`: holds each sliced binary against the plain compiler's."""
