@@ -1,12 +1,11 @@
 """Compiling a slice or an original, as far as it is the same for every target."""
 
+import posixpath
 import re
 from collections.abc import Callable, Sequence
 
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import dxc, includes, messages, preprocess
-
-SLICE_NAME = "slice.hlsl"
 
 Finish = Callable[[dxc.Output, Sequence[str]], dict[str, bytes]]
 """A backend's last touches: from DXC's output and flags to products, `binary` among them."""
@@ -14,7 +13,8 @@ Finish = Callable[[dxc.Output, Sequence[str]], dict[str, bytes]]
 
 def sliced(request: Request, finish: Finish, args: Sequence[str]) -> Result:
     """A slice that fails makes nothing, and the original is compiled for its errors."""
-    output = includes.compiler(request).compile(request.inputs["slice"], [SLICE_NAME, *args])
+    name = "./" + posixpath.basename(request.inputs.get("source", "slice.hlsl"))
+    output = includes.compiler(request).compile(request.inputs["slice"], [name, *args])
     if not output.ok:
         return Result()
     products = finish(output, args)

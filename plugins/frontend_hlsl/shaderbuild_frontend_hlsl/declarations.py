@@ -17,9 +17,11 @@ _RESOURCE = re.compile(
     r"|(Append|Consume)StructuredBuffer|Sampler(Comparison)?State|sampler|(Constant|Texture)Buffer"
     r"|RaytracingAccelerationStructure"
 )
-_PURE_CALL = re.compile(
+_CONSTRUCTOR = re.compile(
     r"(bool|u?int|dword|half|float|double|min1[026](float|u?int)|(u?int|float)(16|32|64)_t)(\d(x\d)?)?"
-    r"|abs|a?(sin|cos|tan)|as(float|u?int)|ceil|clamp|cross|degrees|dot|exp2?|floor|frac|length|lerp"
+)
+_PURE_INTRINSIC = re.compile(
+    r"abs|a?(sin|cos|tan)|as(float|u?int)|ceil|clamp|cross|degrees|dot|exp2?|floor|frac|length|lerp"
     r"|log(2|10)?|max|min|mul|normalize|pow|radians|rcp|round|r?sqrt|saturate|sizeof|transpose"
 )
 _ASSIGNMENT = re.compile(r"\+\+|--|([-+*/%&|^]|<<|>>)=")
@@ -59,7 +61,8 @@ class Declaration:
     # Most declarations are of the plainest sort.
     kept = False  # whatever reaches it
     exported = False  # kept in a library
-    initialised = False  # a static whose initialiser may run user code
+    initialised = False  # a static with an initialiser
+    computed = False  # and DXC may not fold that to a constant
     template = False
     has_operator = False
     implicit_dxil = implicit_spirv = False  # the compiler chooses its binding
@@ -269,7 +272,10 @@ def _variable(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration 
     member = items[head.stop - 2] == "::"
     if ("static" in words or "groupshared" in words) and not member:
         declaration = Declaration(Kind.STATIC, names, pieces)
-        declaration.kept = bool(head.attributes) or _has_effects(rest)
+        calls = {a for a, b in itertools.pairwise(rest) if b == "(" and a.isidentifier()}
+        calls = {call for call in calls if not _CONSTRUCTOR.fullmatch(call)}
+        declaration.kept = bool(head.attributes) or _has_effects(rest, calls)
+        declaration.computed = bool(calls) or "{" in rest
         declaration.initialised = "=" in rest
         declaration.exported = "static" not in words
         return declaration
@@ -289,13 +295,12 @@ def _further_names(tokens: Tokens, index: int, end: int) -> list[str]:
     return names
 
 
-def _has_effects(initialiser: list[str]) -> bool:
+def _has_effects(initialiser: list[str], calls: set[str]) -> bool:
     """A second `=` counts, even where it belongs to a second declarator."""
     items = set(initialiser)
     if "." in items or initialiser.count("=") > 1 or any(map(_ASSIGNMENT.fullmatch, items)):
         return True
-    calls = {name for name, after in itertools.pairwise(initialiser) if after == "("}
-    return not all(_PURE_CALL.fullmatch(call) for call in calls if call.isidentifier())
+    return not all(map(_PURE_INTRINSIC.fullmatch, calls))
 
 
 def _bound(declaration: Declaration, head: _Head, rest: list[str], count: int) -> Declaration:

@@ -80,7 +80,7 @@ def stages(
             makes=("slice", "origins", "preprocessor_warnings"),
             params={
                 "args": [*profile, *includes, *sorted_args.preprocess, *sorted_args.compile],
-                "check": ["-T", f"cs_{model}", *sorted_args.compile],
+                "check": ["-T", f"{'cs' if entry else 'lib'}_{model}", *sorted_args.compile],
                 "entry": shader.entry if entry else None,
                 "root_signature": macro,
             },
@@ -89,7 +89,8 @@ def stages(
         Stage(
             shader.target,
             f"{backend}:sliced",
-            needs=("slice",),
+            # A library's initialisers are named after its file.
+            needs=("slice",) if entry else ("slice", "source"),
             makes=(*makes, "slice_binary", "warnings"),
             params={"args": late},
             tools=used,

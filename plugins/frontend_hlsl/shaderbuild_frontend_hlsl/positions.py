@@ -7,7 +7,6 @@ import re
 
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import bare, messages
-from shaderbuild_frontend_hlsl.compile import SLICE_NAME
 from shaderbuild_frontend_hlsl.tokens import TOKEN
 
 # DXC keeps quiet about these inside a macro, and a slice no longer shows where macros were.
@@ -26,7 +25,7 @@ def in_slice(request: Request) -> Result:
     for item in messages.unpack(request.inputs["warnings"]):
         if _BY_LAYOUT in item.message:
             continue
-        if item.file != SLICE_NAME or not item.line or not "".join(origins[item.line - 1 :][:1]):
+        if not item.line or not "".join(origins[item.line - 1 :][:1]):
             found.append(messages.at(item, None, None, None))
             continue
         line = lines[item.line - 1]

@@ -4,6 +4,8 @@ It makes nothing when it is unsure or finds an error. The original is then compi
 or its errors stand.
 """
 
+import re
+
 from shaderbuild import disk
 from shaderbuild.api import Request, Result
 from shaderbuild_frontend_hlsl import includes
@@ -21,6 +23,8 @@ _HIDDEN_DESCRIPTORS = {
     "ResourceDescriptorHeap",
     "SamplerDescriptorHeap",
 }
+# With these, SPIR-V's optimiser meets an extension it does not know, and removes no dead code.
+_STOPS_CLEAN_UP = re.compile(r"[Ss][Vv]_(?i:shadingrate)|ext_extension")
 _CHECK_ENTRY = "__shaderbuild_check"
 
 
@@ -33,7 +37,10 @@ def run(request: Request) -> Result:
         unit = Unit(text.text, disk.digest(" ".join(params["check"]).encode()))
     except Unsliceable:
         return Result()
-    reach = keep(unit, params["entry"], "-spirv" in params["args"])
+    spirv = "-spirv" in params["args"]
+    reach = keep(unit, params["entry"], spirv)
+    if spirv and _STOPS_CLEAN_UP.search(" ".join(reach.names)):
+        return Result()
     if not _rest_compiles(request, unit, reach):
         return Result()
     pieces = reach.pieces()
@@ -83,7 +90,7 @@ def _rest_compiles(request: Request, unit: Unit, kept: Reach) -> bool:
         methods = [method.name for n in numbers for method in unit.declarations[n].methods]
         check.add(numbers + context, methods)
         text = "".join([piece.text for piece in check.pieces()])
-        text += f"[numthreads(1, 1, 1)] void {_CHECK_ENTRY}() {{}}\n"
+        text += f'[shader("compute")] [numthreads(1, 1, 1)] void {_CHECK_ENTRY}() {{}}\n'
         args = [*request.params["check"], "-E", _CHECK_ENTRY]
         if not includes.compiler(request).compile(text.encode(), args).ok:
             return False

@@ -26,7 +26,7 @@ class Link:
         self.meaning: dict[str, bytes] = {}  # the digest of all that a name stands for
         self.active: dict[
             str, bool
-        ] = {}  # using these may run user code; True if through operators
+        ] = {}  # an initialiser that uses these must run; True: operators
         self.in_templates: set[str] = set()
         self.roots: list[int] = []
         self.unchecked: dict[int, bytes] = {}  # by fingerprint: all that decides if it compiles
@@ -91,6 +91,8 @@ class Unit(Link):
                 link.in_templates |= each.all_uses
                 self.in_templates |= each.all_uses
             uses = [active[name] for name in known if name in active]
+            # An initialiser that must run may have effects, and even without them it changes how
+            # DXC optimises the entry point.
             if each.kept or (each.initialised and uses):
                 link.roots.append(number)
             operators = each.has_operator or any(uses)
@@ -98,7 +100,7 @@ class Unit(Link):
             for name in each.names:
                 link.named[name] = self.named[name] = (*self.named.get(name, ()), number)
                 link.meaning[name] = meaning[name] = fingerprint
-                if operators or counted or each.methods or each.kind == Kind.FUNCTION:
+                if operators or counted or each.computed or each.kind == Kind.FUNCTION:
                     link.active[name] = active[name] = operators or active.get(name, False)
         self.declarations += link.declarations
         self.roots += link.roots

@@ -35,7 +35,7 @@ def differences(ours: bytes, theirs: bytes, compiler: dxc.Dxc) -> list[str]:
     if ours.startswith(spirv.MAGIC):
         # DXC leaves behind the capabilities of resources that it has itself removed.
         for key in ("capabilities", "extensions"):
-            plain[key] = [item for item in plain[key] if item in sliced[key]]
+            sliced[key], plain[key] = sorted(set(sliced[key]) - set(plain[key])), []
     return list(_walk(sliced, plain, ""))
 
 
