@@ -1,0 +1,135 @@
+"""Guesses a tree's shaders, stages and include folders from its files alone."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from shaderbuild import globs
+from shaderbuild.files import Files
+from shaderbuild.variants import STAGES
+from shaderbuild_frontend_hlsl import bare
+from shaderbuild_frontend_hlsl.declarations import Kind, split
+from shaderbuild_frontend_hlsl.tokens import Tokens, Unsliceable
+from shaderbuild_init.draft import Draft, Shader
+
+_VULKAN_WORDS = {
+    "vert": "vertex",
+    "frag": "pixel",
+    "comp": "compute",
+    "geom": "geometry",
+    "tesc": "hull",
+    "tese": "domain",
+    "mesh": "mesh",
+    "task": "amplification",
+    **dict.fromkeys(("rgen", "rchit", "rahit", "rmiss", "rint", "rcall"), "library"),
+}
+_SHORT = {short: name for name, short in STAGES.items() if name != "rootsig"}
+_WORDS = _SHORT | {name: name for name in _SHORT.values()} | _VULKAN_WORDS | {"fragment": "pixel"}
+del _WORDS["mesh"]  # in a name it is mostly what is drawn
+_SOURCES = {".hlsl", ".fx", *(f".{word}" for word in (*_VULKAN_WORDS, *_SHORT) if word != "lib")}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)')
+
+# The first that a function shows decides.
+_SIGNS = (
+    (r'\[ shader \( "(ray|closest|any|miss|inter|call|node)', "library"),
+    (r"\[ outputtopology.*\[ numthreads|\[ numthreads.*\[ outputtopology", "mesh"),
+    (r"\[ numthreads.*DispatchMesh", "amplification"),
+    (r"\[ numthreads", "compute"),
+    (r"\[ maxvertexcount", "geometry"),
+    (r"\[ patchconstantfunc", "hull"),
+    (r"\[ domain", "domain"),
+    (r"^[^{]*: SV_(Target|Depth)", "pixel"),
+    (r"^[^{]*(: SV_VertexID|\) : SV_Position|out [^,]*: SV_Position)", "vertex"),
+)
+
+
+def survey(files: Files) -> Draft:
+    paths = globs.glob(files, "**/*")
+    texts = {
+        path: _text(files, path)
+        for path in paths
+        if posixpath.splitext(path)[1].lower() in _SOURCES
+    }
+    texts = {path: text for path, text in texts.items() if not re.search(r"#\s*version", text)}
+    shaders = [shader for path, text in texts.items() for shader in _shaders(path, text)]
+    sources = {shader.source for shader in shaders}
+    # A Vulkan-only tree must keep its own layouts, which matching DXIL's would change.
+    vulkan = sum(posixpath.splitext(path)[1][1:] in _VULKAN_WORDS for path in sources)
+    targets = ["spirv"] if 2 * vulkan > len(sources) else ["dxil", "spirv"]
+    folders = _include_dirs(files, paths, sorted(sources))
+    return Draft(paths, shaders, targets, {"include_dirs": folders} if folders else {})
+
+
+def _text(files: Files, path: str) -> str:
+    return bare.lines(files.read(path) or b"", False)[0]
+
+
+def _stage_in(name: str) -> str | None:
+    """The last word that names a stage, as in blurCS, sun_ps, VSMain or sky.frag."""
+    if name.endswith(".mesh"):
+        return "mesh"
+    for word in reversed(_WORD.findall(name)):
+        # Capitals run together, as in ToneMapHDRCS.
+        if stage := _WORDS.get(word.lower()) or (word.isupper() and _SHORT.get(word[-2:].lower())):
+            return stage
+    return None
+
+
+def _shaders(path: str, text: str) -> list[Shader]:
+    by_name = _stage_in(posixpath.basename(path))
+    entries = dict(_entries(text, by_name))
+    if by_name == "library" or "library" in entries.values():
+        return [Shader(path, "library", "main")]
+    if "main" in entries and by_name:
+        entries = {"main": entries["main"]}
+    if not entries and by_name:
+        entries = {"main": by_name}  # perhaps in a file that it includes
+    return [Shader(path, stage, entry) for entry, stage in entries.items()]
+
+
+def _entries(text: str, by_name: str | None) -> Iterator[tuple[str, str]]:
+    # Of an #if, only the first branch is read, which keeps braces balanced.
+    text = re.sub(r"(?ms)^[ \t]*#[ \t]*el(se|if)\b[^#]*(?=#[ \t]*endif)", "", text)
+    text = re.sub(r"(?m)^[ \t]*#(?:.*\\\n)*.*", "", text)
+    try:
+        declarations, _ = split(Tokens(f'#line 1 ""\n{text}'))
+    except Unsliceable:
+        return
+    functions = [each for each in declarations if each.kind == Kind.FUNCTION]
+    mentions = Counter(name for each in functions for name in each.uses - {*each.names})
+    for function in functions:
+        name, code = function.names[0], function.pieces[0].text
+        shown = next((stage for sign, stage in _SIGNS if re.search(sign, code, re.I)), None)
+        if name == "main":
+            stage = by_name if by_name and shown in (None, "vertex") else shown
+            stage = stage or ("pixel" if re.search(r"(?i): SV_Target", text) else "vertex")
+        else:
+            stage = None if mentions[name] else shown or _stage_in(name)
+        if stage:
+            yield name, stage
+
+
+def _include_dirs(files: Files, paths: list[str], sources: list[str]) -> list[str]:
+    by_name: dict[str, list[str]] = {}
+    for path in paths:
+        by_name.setdefault(posixpath.basename(path).casefold(), []).append(f"/{path}")
+    folders: dict[str, None] = {}
+    todo, seen = list(sources), set(sources)
+    while todo:
+        path = todo.pop()
+        for written in _INCLUDE.findall(_text(files, path)):
+            wanted = posixpath.normpath(written.replace("\\", "/")).casefold()
+            alike = {each.casefold(): each for each in by_name.get(posixpath.basename(wanted), ())}
+            starts = (posixpath.dirname(path), *folders)
+            tried = (posixpath.normpath(f"/{start}/{wanted}").casefold()[1:] for start in starts)
+            found = next(filter(None, (alike.get("/" + each.lstrip("/")) for each in tried)), None)
+            if not found and (
+                found := next((alike[e] for e in alike if e.endswith(f"/{wanted}")), None)
+            ):
+                folders[found[1 : -len(wanted)].rstrip("/") or "."] = None
+            if found and found[1:] not in seen:
+                seen.add(found[1:])
+                todo.append(found[1:])
+    return list(folders)

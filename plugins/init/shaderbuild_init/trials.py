@@ -1,0 +1,147 @@
+"""Finds the options that build a tree, by real builds into a scratch folder."""
+
+import contextlib
+import copy
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+from shaderbuild.api import Diagnostic, Group
+from shaderbuild.commands.progress import Progress
+from shaderbuild.project import Settings
+from shaderbuild.session import Session
+from shaderbuild_init import render
+from shaderbuild_init.draft import Draft, Shader
+
+_SAMPLE = 24  # shaders that settle the project's options before all are built
+_LANGUAGE: tuple[dict[str, Any], ...] = (
+    {"args": ["-HV", "2018"]},
+    {"args": ["-enable-16bit-types"]},
+    {"shader_model": "6.7"},
+    {"shader_model": "6.8"},
+    {"args": ["-Gec", "-HV", "2016"]},
+)
+# Host code relies on these being alike in all shaders, so they are only ever the project's.
+_SPIRV: tuple[dict[str, Any], ...] = (
+    {"shifts": {"t": 0, "s": 128, "b": 256, "u": 384}},
+    {"shifts": {"t": 0, "s": 10000, "b": 20000, "u": 30000}},
+    {"layout": "dx"},
+)
+_FATAL = ("compile-error", "compiler-crash", "stage-error")
+
+Errors = dict[Shader, dict[str, list[Diagnostic]]]
+"""By target, for the shaders that have any."""
+
+
+class Trials:
+    def __init__(self, folder: str, draft: Draft, jobs: int | None) -> None:
+        self._folder, self._draft, self._jobs = folder, draft, jobs
+
+    def settle(self) -> None:
+        draft, everything = self._draft, self._draft.shaders
+        sample = everything[:: -(-len(everything) // _SAMPLE)]
+        errors = self._build(sample)
+        for remedy in _LANGUAGE:
+            errors = self._try_everywhere(draft.options, remedy, sample, errors)
+        for remedy in _SPIRV:
+            errors = self._try_everywhere(draft.spirv, remedy, sample, errors)
+        errors = self._build(everything)
+        for remedy in _LANGUAGE:
+            self._try_each(remedy, errors)
+        for remedy in _SPIRV:
+            errors = self._try_everywhere(draft.spirv, remedy, everything, errors)
+        self._give_up_targets(errors)
+        # With fewer targets, the checks between them no longer apply.
+        remaining = self._build([shader for shader in errors if not shader.left_out])
+        for shader, by_target in remaining.items():
+            found = [item for items in by_target.values() for item in items]
+            shader.options["severity"] = {item.code: "warning" for item in found}
+            shader.note = f"To mend: {found[0].message}"
+
+    def _try_everywhere(
+        self, options: dict[str, Any], remedy: dict[str, Any], shaders: list[Shader], errors: Errors
+    ) -> Errors:
+        """Keep a remedy if it helps those that fail, and then the whole."""
+        before = copy.deepcopy(options)
+        _apply(options, remedy)
+        if options != before and _badness(self._build(list(errors))) < _badness(errors):
+            after = self._build(shaders)
+            if _badness(after) < _badness(errors):
+                return after
+        options.clear()
+        options.update(before)
+        return errors
+
+    def _try_each(self, remedy: dict[str, Any], errors: Errors) -> None:
+        failing = [shader for shader in errors if any(map(_is_fatal, errors[shader].values()))]
+        before = {shader: copy.deepcopy(shader.options) for shader in failing}
+        for shader in failing:
+            _apply(shader.options, remedy)
+        after = self._build(failing)
+        for shader in failing:
+            if shader not in after:
+                del errors[shader]
+            elif _badness({shader: after[shader]}) < _badness({shader: errors[shader]}):
+                errors[shader] = after[shader]
+            else:
+                shader.options = before[shader]
+
+    def _give_up_targets(self, errors: Errors) -> None:
+        draft = self._draft
+        built = {
+            shader: [t for t in draft.targets if not _is_fatal(errors.get(shader, {}).get(t, ()))]
+            for shader in draft.shaders
+        }
+        # A target that builds under a tenth of the tree is not one that it was written for.
+        counts = {
+            target: sum(target in each for each in built.values()) for target in draft.targets
+        }
+        draft.targets = [t for t in draft.targets if 10 * counts[t] >= max(counts.values())]
+        for shader, targets in built.items():
+            lost = [target for target in draft.targets if target not in targets]
+            if lost:
+                first = next(item for item in errors[shader][lost[0]] if item.code in _FATAL)
+                place = f"{first.file}:{first.line}: " if first.file else ""
+                shader.note = f"Fails for {lost[0]}: {place}{first.message}"
+                shader.left_out = lost == draft.targets
+                if not shader.left_out:
+                    shader.options["targets"] = [t for t in draft.targets if t in targets]
+
+    def _build(self, shaders: Sequence[Shader]) -> Errors:
+        if not shaders:
+            return {}
+        draft = self._draft
+        text = render.manifest(Draft([], list(shaders), draft.targets, draft.options, draft.spirv))
+        by_name = {(shader.source, shader.entry): shader for shader in shaders}
+        errors: Errors = {}
+        with tempfile.TemporaryDirectory() as out, contextlib.closing(Progress()) as progress:
+            settings = Settings(jobs=self._jobs, overrides={"out": out}, manifest=text)
+            with Session(self._folder, settings) as session:
+                session.build(progress)
+                for node, found in session.builder.findings.items():
+                    bad = [item for item in found if item.severity == "error"]
+                    for artifact in node.members if isinstance(node, Group) else [node]:
+                        if bad and (
+                            shader := by_name.get((artifact.source, artifact.shader.entry))
+                        ):
+                            targets = errors.setdefault(shader, {})
+                            targets.setdefault(artifact.shader.target, []).extend(bad)
+        return errors
+
+
+def _apply(options: dict[str, Any], remedy: dict[str, Any]) -> None:
+    for key, value in remedy.items():
+        options[key] = options.get(key, []) + value if key == "args" else value
+
+
+def _is_fatal(found: Sequence[Diagnostic]) -> bool:
+    return any(item.code in _FATAL for item in found)
+
+
+def _badness(errors: Errors) -> int:
+    """Not compiling outweighs failing every check."""
+    return sum(
+        10 if _is_fatal(found) else len({item.code for item in found})
+        for by_target in errors.values()
+        for found in by_target.values()
+    )
