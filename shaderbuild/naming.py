@@ -40,7 +40,7 @@ class Namer:
         axes = {name: "" for defines, undefined in variants for name in (*defines, *undefined)}
         used = self._fields([*_PER_SOURCE, "variant", "hash", *axes]) & axes.keys()
         self._variants = [
-            {name: _escape(defines.get(name, "")) for name in used} | _suffixes(defines)
+            {name: _escape(defines.get(name, "")) for name in used} | suffixes(defines)
             for defines, _ in variants
         ]
 
@@ -75,7 +75,8 @@ class Namer:
         return {str(part[1]) for part in parts}
 
 
-def _suffixes(defines: dict[str, str]) -> dict[str, str]:
+def suffixes(defines: dict[str, str]) -> dict[str, str]:
+    """The `{variant}` and `{hash}` fields."""
     variant = "".join([f".{name}={_escape(value)}" for name, value in sorted(defines.items())])
     short = disk.digest(variant.encode()).hex()[:12]
     return {"variant": variant if len(variant) <= _LONGEST_VARIANT else f".{short}", "hash": short}
