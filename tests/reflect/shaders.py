@@ -1,6 +1,7 @@
 """Compiles the tests' shaders with plain DXC."""
 
 import functools
+import random
 import subprocess
 from pathlib import Path
 
@@ -28,10 +29,7 @@ def binary(source, target, profile="cs_6_6", *flags):
         flags = ("-spirv", "-fspv-target-env=vulkan1.2", *flags)
     else:
         flags = [flag for flag in flags if not flag.startswith(("-fvk", "-fspv"))]
-    args = ["test.hlsl", "-T", profile, *flags]
-    output = compiler().compile(source.encode(), args)
-    if arrays := "-fvk-allow-rwstructuredbuffer-arrays" * ("RWStructuredBuffer" in output.messages):
-        output = compiler().compile(source.encode(), [*args, arrays])
+    output = compiler().compile(source.encode(), ["test.hlsl", "-T", profile, *flags])
     assert output.ok, output.messages
     return output.data
 
@@ -48,7 +46,15 @@ def by_name(items):
     return {item.name: item for item in items}
 
 
+def garble(data, seed, span=None):
+    chance, data = random.Random(seed), bytearray(data)
+    for _ in range(chance.randint(1, 4)):
+        at = chance.choice(span or range(len(data)))
+        data[at] = chance.choice([0, 255, data[at] ^ 1, chance.randrange(256)])
+    return bytes(data)
+
+
 def validate(module):
-    command = ["spirv-val", "--target-env", "vulkan1.2", "-"]
+    command = ["spirv-val", "--target-env", "vulkan1.2", "--scalar-block-layout", "-"]
     done = subprocess.run(command, input=module, capture_output=True)
     assert done.returncode == 0, done.stderr

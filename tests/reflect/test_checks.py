@@ -268,7 +268,7 @@ def test_one_stage_s_root_signature_must_cover_the_others():
     (found,) = pipeline.check([first, pixel("dxil", "", "Buffer<float> A : register(t3);", "A[0]")])
     assert (found.code, found.help) == ("root-signature", "add `DescriptorTable(SRV(t3))`")
     other = reflection('[RootSignature("CBV(b1)")] void main() {}', "dxil", "ps_6_0")
-    assert "differs" in messages(pipeline.check([first, other]))[0]
+    assert "root signatures differ" in messages(pipeline.check([first, other]))[0]
 
 
 def test_merged_layouts_have_stage_masks():

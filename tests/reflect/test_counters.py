@@ -18,7 +18,7 @@ def counters(found):
 def test_implicit_counters_belong_to_their_buffers(flags):
     module = binary(case("counter_implicit"), "spirv", "cs_6_6", *flags)
     assert counters(reflect(module)) == {"Visible": (0, 2), "Slots": (1, 4), "Plain": (3, None)}
-    assert remove_unused(module) == module
+    assert remove_unused(module)[0] == module
 
 
 def test_a_dxil_counter_is_part_of_its_register():
@@ -40,7 +40,7 @@ def test_an_array_of_counted_buffers(target, counter):
 def test_a_counter_that_nothing_uses_is_removed(flags):
     module = binary(case("counter_phantom"), "spirv", "cs_6_6", PRESERVE, *flags)
     assert reflect(module).resources[0].counter, "this DXC no longer leaves the counter"
-    mended = remove_unused(module)
+    mended = remove_unused(module)[0]
     validate(mended)
     assert b"counter.var" not in mended
     assert counters(reflect(mended)) == {"Dst": (0, None)}
@@ -49,7 +49,7 @@ def test_a_counter_that_nothing_uses_is_removed(flags):
 def test_the_decoration_that_links_a_removed_counter_goes_too():
     module = binary(case("counter_phantom"), "spirv", "cs_6_6", PRESERVE, "-fspv-reflect")
     assert "OpDecorateId" in {item.op for item in parse(module).instructions}
-    assert "OpDecorateId" not in {item.op for item in parse(remove_unused(module)).instructions}
+    assert "OpDecorateId" not in {item.op for item in parse(remove_unused(module)[0]).instructions}
 
 
 def test_only_the_unused_counter_goes():
@@ -62,8 +62,8 @@ def test_only_the_unused_counter_goes():
     )
     module = binary(source, "spirv", "cs_6_6", PRESERVE)
     assert all(resource.counter for resource in reflect(module).resources)
-    validate(remove_unused(module))
-    kept = {r.name for r in reflect(remove_unused(module)).resources if r.counter}
+    validate(remove_unused(module)[0])
+    kept = {r.name for r in reflect(remove_unused(module)[0]).resources if r.counter}
     assert kept == {"Busy", "In", "Out"}
 
 
@@ -72,7 +72,7 @@ def test_a_literal_that_equals_the_counter_s_id_is_no_use_of_it():
     counter = [item for item in module.instructions if item.op == "OpVariable"][-1]
     store = next(item for item in module.instructions if item.op == "OpStore")
     store.operands += (2, counter.id)  # Aligned, and the alignment
-    assert b"counter.var" not in remove_unused(module.to_bytes())
+    assert b"counter.var" not in remove_unused(module.to_bytes())[0]
 
 
 def test_a_buffer_used_only_for_its_counter_still_has_it():

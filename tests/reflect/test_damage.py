@@ -1,10 +1,9 @@
-import random
 import struct
 
 import msgspec
 import pytest
 
-from reflect.shaders import binary, both_targets, case
+from reflect.shaders import binary, both_targets, case, garble
 from shaderbuild.errors import BinaryError
 from shaderbuild_backend_dxil import container
 from shaderbuild_backend_spirv.counters import remove_unused
@@ -13,14 +12,6 @@ from shaderbuild_reflect.model import Reflection
 from shaderbuild_reflect.read import reflect
 
 ROOTED = '[RootSignature("CBV(b0), DescriptorTable(UAV(u1)), StaticSampler(s0)")] [numthreads'
-
-
-def garble(data, seed, span=None):
-    chance, data = random.Random(seed), bytearray(data)
-    for _ in range(chance.randint(1, 4)):
-        at = chance.choice(span or range(len(data)))
-        data[at] = chance.choice([0, 255, data[at] ^ 1, chance.randrange(256)])
-    return bytes(data)
 
 
 def refused(data):
@@ -85,4 +76,4 @@ def test_a_layout_that_doubles_at_every_level_is_refused():
 def test_an_opcode_newer_than_the_grammar_survives_a_rewrite():
     module = parse(binary(case("counter_phantom"), "spirv", "cs_6_6", "-fspv-preserve-bindings"))
     module.instructions.insert(-2, future := Instruction("Op65000", operands=(9999,)))
-    assert future in parse(remove_unused(module.to_bytes())).instructions
+    assert future in parse(remove_unused(module.to_bytes())[0]).instructions

@@ -30,5 +30,12 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
         args += ["-rootsig-define", options["root_signature"]]
     if options["debug_info"] or options["pdb"]:
         args += ["-Zi", "-Qembed_debug"] if options["debug_info"] else ["-Zi"]
+    if options["strip"]:
+        args.append("-Qstrip_reflect")
     needs = ("path",) if options["pdb"] else ()
-    return pipeline.stages(project, shader, "shaderbuild_backend_dxil.compile", args, needs)
+    backend, refusal = "shaderbuild_backend_dxil.compile", ("refusal",)
+    return [
+        *pipeline.stages(project, shader, backend, args, needs, refusal),
+        # Reflection can name the resources, where DXC gives only their registers.
+        Stage("root-signature", f"{backend}:refuse", refusal, after=("reflect",)),
+    ]

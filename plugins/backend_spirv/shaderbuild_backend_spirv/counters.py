@@ -33,10 +33,13 @@ def owners(index: Index) -> dict[int, list[Instruction]]:
     return found
 
 
-def remove_unused(binary: bytes) -> bytes:
-    """Drop the counters that no instruction uses, but for those of Append and Consume buffers."""
+def remove_unused(binary: bytes) -> tuple[bytes, list[str]]:
+    """Drop the counters that no instruction uses, but for those of Append and Consume buffers.
+
+    Gives the module, and the names of the buffers that lost a counter.
+    """
     if PREFIX.encode() not in binary:
-        return binary
+        return binary, []
     module = parse(binary)
     index = Index(module)
     dead: set[int] = set()
@@ -44,13 +47,14 @@ def remove_unused(binary: bytes) -> bytes:
         if not any(_always_counted(index, buffer) for buffer in buffers):
             dead |= _idle_pointers(index, counter)
     if not dead:
-        return binary
+        return binary, []
     module.instructions = [
         _without_interface(item, dead) if item.op == "OpEntryPoint" else item
         for item in module.instructions
         if item.id not in dead and not _describes(item, dead)
     ]
-    return module.to_bytes()
+    names = (index.name(item.id) for item in index.by_op["OpVariable"] if item.id in dead)
+    return module.to_bytes(), [name.removeprefix(PREFIX) for name in names]
 
 
 def _always_counted(index: Index, buffer: Instruction) -> bool:

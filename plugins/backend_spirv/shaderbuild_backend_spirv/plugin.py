@@ -47,4 +47,9 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
         args += [f"-fvk-{register}-shift", str(shift), "all"]
     if options["debug_info"]:
         args.append("-Zi")
-    return pipeline.stages(project, shader, "shaderbuild_backend_spirv.compile", args)
+    backend, removed = "shaderbuild_backend_spirv.compile", ("removed_counters",)
+    stages = pipeline.stages(project, shader, backend, args, extras=removed)
+    stages.append(Stage("note-counters", f"{backend}:note_counters", removed))
+    if options["strip"]:
+        stages.append(Stage("strip", f"{backend}:strip", ("binary",), ("binary",)))
+    return stages

@@ -16,7 +16,10 @@ Include = Callable[[str], bytes | None]
 _UTF8 = 65001
 _NOT_FOUND = -2147024894
 _NO_INTERFACE = -2147467262
-_OBJECT, _ERRORS, _PDB, _DISASSEMBLY, _HLSL, _REFLECTION = 1, 2, 3, 5, 6, 8
+_OBJECT, _ERRORS, _PDB, _DISASSEMBLY, _HLSL, _REFLECTION, _ROOT_SIGNATURE = 1, 2, 3, 5, 6, 8, 9
+# DXC before 1.8.2502 says this without a hidden flag, which later ones reject.
+_NO_ARRAYS = "arrays of RW/append/consume structured buffers unsupported"
+_ALLOW_ARRAYS = "-fvk-allow-rwstructuredbuffer-arrays"
 
 
 def guid(text: str) -> bytes:
@@ -75,6 +78,7 @@ class Output(NamedTuple):
     messages: str
     pdb: bytes
     reflection: bytes  # DXIL only; whole even under -Qstrip_reflect
+    root_signature: bytes  # a container of it alone; there even under -Qstrip_rootsignature
 
 
 class Dxc:
@@ -124,10 +128,13 @@ class Dxc:
             messages=_take(result, _ERRORS).rstrip(b"\0").decode(errors="replace"),
             pdb=_take(result, _PDB),
             reflection=_take(result, _REFLECTION),
+            root_signature=_take(result, _ROOT_SIGNATURE),
         )
         release(result)
         if self._failure:
             raise self._failure
+        if not output.ok and _NO_ARRAYS in output.messages and _ALLOW_ARRAYS not in args:
+            return self.compile(text, [*args, _ALLOW_ARRAYS], include)
         return output
 
     def disassemble(self, container: bytes) -> str:

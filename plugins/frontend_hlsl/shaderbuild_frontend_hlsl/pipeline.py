@@ -40,10 +40,12 @@ def stages(
     backend: str,
     target_args: Sequence[str],
     needs: tuple[str, ...] = (),
+    extras: tuple[str, ...] = (),
 ) -> list[Stage]:
     """`backend` is a module with the stage functions `sliced` and `original`.
 
-    `needs` is what `original` needs beyond the source and the defines.
+    `needs` is what `original` needs beyond the source and the defines, and `extras` are the
+    backend's own products.
     """
     options, used = shader.options, tools(project)
     flags.check(options["args"], shader.place)
@@ -55,7 +57,7 @@ def stages(
         project.path(path, f"{shader.place}: `include_dirs`") for path in options["include_dirs"]
     ]
     includes = [word for folder in folders for word in ("-I", folder)]
-    makes = ("binary", "dxc_reflection", "pdb")
+    makes = ("binary", "unstripped", "pdb", *extras)
     original = Stage(
         f"{shader.target}-original",
         f"{backend}:original",

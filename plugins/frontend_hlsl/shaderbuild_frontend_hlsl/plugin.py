@@ -16,6 +16,7 @@ def shaderbuild_options() -> Iterable[Option]:
         Option("shader_model", str | float, "6.6", "The shader model"),
         Option("args", list[str], [], "More flags for DXC"),
         Option("debug_info", bool, False, "Embed debug information"),
+        Option("strip", bool, False, "Leave names out of the binary. Reflection keeps them."),
         Option("slice", bool, True, "Compile only what the entry point reaches"),
         Option("verify", bool, False, "Compile the original text too, and compare.", flag=True),
     )

@@ -51,31 +51,36 @@ class PushConstantRange(Struct, frozen=True):
 
 
 class Layout(Struct, frozen=True):
-    """What a pipeline's shaders need between them."""
+    """What a pipeline's shaders need between them. `shaders` are the paths of their binaries."""
 
+    name: str
+    shaders: tuple[str, ...]
     sets: tuple[SetLayout, ...]
     push_constant_ranges: tuple[PushConstantRange, ...]
     root_signature: RootSignature | None
 
 
-def check(shaders: Sequence[Reflection], given: RootSignature | None = None) -> Iterator[Finding]:
-    """`shaders` are of one target. `given` is the manifest's root signature."""
+def check(shaders: Sequence[Reflection]) -> Iterator[Finding]:
+    """`shaders` are of one target, and may include a root signature compiled on its own."""
     yield from interface_mismatches(shaders)
     yield from binding_mismatches(shaders)
-    if root := _root_signature(shaders, given):
-        for shader in shaders:
-            if shader.root_signature != root:
-                yield from uncovered(shader, root)
-            if not given and shader.root_signature not in (None, root):
+    owner = _root_owner(shaders)
+    if not owner or not (root := owner.root_signature):
+        return
+    for shader in shaders:
+        if shader.root_signature != root:
+            yield from uncovered(shader, root)
+            # A root signature given to the pipeline takes the place of embedded ones.
+            if shader.root_signature and owner.stage != "rootsig":
                 yield Finding(
                     "root-signature",
-                    f"the {shader.stage} shader's root signature differs from another stage's",
-                    "give all stages the same one, or set the pipeline's `root_signature`",
+                    f"the {owner.stage} and {shader.stage} shaders' root signatures differ",
+                    "give them the same one, or add a `rootsig` shader to the pipeline",
                     "RootSignature",
                 )
 
 
-def merge(shaders: Sequence[Reflection], given: RootSignature | None = None) -> Layout:
+def merge(shaders: Sequence[Reflection], name: str = "", paths: Sequence[str] = ()) -> Layout:
     users: dict[tuple[int, int, RegisterClass | None], list[tuple[Descriptor, Reflection]]]
     users, ranges = defaultdict(list), defaultdict(list)
     for shader in shaders:
@@ -93,18 +98,17 @@ def merge(shaders: Sequence[Reflection], given: RootSignature | None = None) -> 
             _binding(binding, register_class, users[number, binding, register_class])
         )
     return Layout(
+        name,
+        tuple(paths),
         tuple(SetLayout(number, tuple(bindings)) for number, bindings in sets.items()),
         tuple(PushConstantRange(*span, *_stages(ranges[span])) for span in sorted(ranges)),
-        _root_signature(shaders, given),
+        owner.root_signature if (owner := _root_owner(shaders)) else None,
     )
 
 
-def _root_signature(
-    shaders: Sequence[Reflection], given: RootSignature | None
-) -> RootSignature | None:
-    if shaders[0].target != "dxil":
-        return None
-    return given or next((s.root_signature for s in shaders if s.root_signature), None)
+def _root_owner(shaders: Sequence[Reflection]) -> Reflection | None:
+    owners = [shader for shader in shaders if shader.root_signature]
+    return max(owners, key=lambda shader: shader.stage == "rootsig", default=None)
 
 
 def _binding(

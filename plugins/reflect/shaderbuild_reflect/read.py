@@ -1,7 +1,6 @@
 """From a binary of either target to its reflection."""
 
 import struct
-from collections.abc import Mapping
 
 from shaderbuild.errors import BinaryError
 from shaderbuild_backend_dxil import container
@@ -17,20 +16,18 @@ MAX_MEMBERS = 100_000
 _DAMAGE = (LookupError, ValueError, TypeError, AttributeError, RecursionError, struct.error)
 
 
-def reflect(
-    binary: bytes, stripped: Mapping[str, bytes] | None = None, compiler: dxc.Dxc | None = None
-) -> Reflection:
+def reflect(binary: bytes, compiler: dxc.Dxc | None = None) -> Reflection:
     """Reflect a SPIR-V module or a DXIL container. Raises BinaryError if it is damaged.
 
-    `stripped` holds the parts that were left out of a container, by name. DXIL is read through
-    DXC, which damaged bitcode can crash: reflect files of unknown origin in a worker.
+    DXIL is read through DXC, which damaged bitcode can crash: reflect files of unknown origin in a
+    worker.
     """
     try:
         if binary.startswith(MAGIC):
             found = reflect_spirv(binary)
         elif binary.startswith(container.MAGIC):
-            parts = {**(stripped or {}), **container.parts(binary)}
-            found = reflect_dxil(parts, (compiler or dxc.load(locate.find_dxc().path)).disassemble)
+            compiler = compiler or dxc.load(locate.find_dxc().path)
+            found = reflect_dxil(container.parts(binary), compiler.disassemble)
         else:
             raise BinaryError("it is neither a SPIR-V module nor a DXIL container")
     except _DAMAGE as error:

@@ -14,7 +14,7 @@ _SAME_STRUCT = "use one struct for both, or declare the same members in the same
 
 
 def interface_mismatches(shaders: Sequence[Reflection]) -> Iterator[Finding]:
-    entries = {s.stage: s.entry_points[0] for s in shaders if s.stage != "library"}
+    entries = {s.stage: s.entry_points[0] for s in shaders if len(s.entry_points) == 1}
     for chain in CHAINS:
         for producer, consumer in itertools.pairwise(entries[s] for s in chain if s in entries):
             if producer.stage == "amplification":

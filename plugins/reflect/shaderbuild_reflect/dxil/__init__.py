@@ -31,6 +31,9 @@ _HEAP_FEATURES = 0b11 << _FEATURES.index("ResourceDescriptorHeapIndexing")
 
 
 def reflect_dxil(parts: Mapping[str, bytes], disassemble: Callable[[bytes], str]) -> Reflection:
+    root = read_root_signature(parts["RTS0"]) if "RTS0" in parts else None
+    if root and len(parts) == 1:
+        return Reflection("dxil", root.version, "rootsig", (), root_signature=root)
     if "DXIL" not in parts:
         raise BinaryError(f"the container has no DXIL part, only {', '.join(parts) or 'a header'}")
     (version,) = struct.unpack_from("<I", parts["DXIL"])
@@ -71,7 +74,7 @@ def reflect_dxil(parts: Mapping[str, bytes], disassemble: Callable[[bytes], str]
             for variable in module.globals.values()
             if variable.space == GROUPSHARED
         ),
-        root_signature=read_root_signature(parts["RTS0"]) if "RTS0" in parts else None,
+        root_signature=root,
         capabilities=tuple(name for bit, name in enumerate(_FEATURES) if features >> bit & 1),
         instructions={"total": total, **counts},
     )

@@ -1,0 +1,98 @@
+"""Reflection, interface checks, pipeline layouts and host headers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from shaderbuild.api import Artifact, Group, Option, Shader, Stage
+from shaderbuild.hooks import hook
+from shaderbuild.project import Project
+from shaderbuild_frontend_hlsl import pipeline as hlsl
+from shaderbuild_reflect.manifest import PipelineTable, combinations
+
+_STAGES = "shaderbuild_reflect.stages"
+
+
+@hook
+def shaderbuild_options() -> Iterable[Option]:
+    return (
+        Option("reflect", bool, True, "Write reflection and check interfaces"),
+        Option("host_header", bool, False, "Write a C header of bindings and structs"),
+    )
+
+
+@hook
+def shaderbuild_tables() -> Iterable[tuple[str, object]]:
+    return [("pipeline", list[PipelineTable])]
+
+
+@hook
+def shaderbuild_stages(project: Project, shader: Shader) -> Iterator[Stage]:
+    if not _is_reflected(shader):
+        return
+    yield Stage(
+        "reflect",
+        f"{_STAGES}:reflect_artifact",
+        needs=("source", "binary", *["unstripped"] * hlsl.is_hlsl(shader)),
+        makes=("reflection",),
+        params={"include_dirs": _include_dirs(project, shader)},
+        tools=hlsl.tools(project) if shader.target == "dxil" else (),
+    )
+    if shader.options["host_header"]:
+        yield Stage(
+            "host-header", f"{_STAGES}:host_header", ("reflection", "path"), ("host_header",)
+        )
+
+
+@hook
+def shaderbuild_groups(project: Project, artifacts: Sequence[Artifact]) -> Iterator[Group]:
+    wanted = {shader for shader in {item.shader for item in artifacts} if _is_reflected(shader)}
+    reflected = [artifact for artifact in artifacts if artifact.shader in wanted]
+    if not reflected:
+        return
+    yield from _layout_checks(project, reflected)
+    for name, chosen in combinations(project, reflected):
+        params = {"name": name, "include_dirs": _include_dirs(project, chosen[0][1][-1].shader)}
+        needs = ("reflection", "source", "path")
+        for path, members in chosen:
+            link = Stage("pipeline", f"{_STAGES}:link", needs, ("layout",), params | {"path": path})
+            yield Group(path, link, members)
+
+
+@hook
+def shaderbuild_commands() -> Iterable[Callable[..., None]]:
+    from shaderbuild_reflect.command import reflect
+
+    return [reflect]
+
+
+def _is_reflected(shader: Shader) -> bool:
+    return shader.target in ("dxil", "spirv") and shader.options["reflect"]
+
+
+def _include_dirs(project: Project, shader: Shader) -> list[str]:
+    return [project.path(path, shader.place) for path in shader.options["include_dirs"]]
+
+
+def _layout_checks(project: Project, artifacts: list[Artifact]) -> Iterator[Group]:
+    """One for each variant that is built for both targets."""
+    variants: dict[tuple[str, ...], dict[str, Artifact]] = defaultdict(dict)
+    for item in artifacts:
+        variants[item.source, item.shader.entry, item.label()][item.shader.target] = item
+    stages: dict[Shader, Stage] = {}
+    for pair in variants.values():
+        if len(pair) < 2:
+            continue
+        shader = pair["spirv"].shader
+        if shader.options["severity"].get("layout-mismatch") == "off":
+            continue
+        if shader not in stages:
+            params = {
+                "include_dirs": _include_dirs(project, shader),
+                "dx_layout": shader.options["layout"] == "dx"
+                or "-fvk-use-dx-layout" in shader.options["args"],
+            }
+            needs = ("reflection", "source")
+            stages[shader] = Stage("layouts", f"{_STAGES}:compare_layouts", needs, params=params)
+        # The first member's options judge a group, and this check is about SPIR-V's `layout`.
+        members = pair["spirv"], pair["dxil"]
+        yield Group(f"layouts/{members[0].path}", stages[shader], members)
