@@ -99,6 +99,12 @@ class Group(Struct, eq=False, gc=False):
     stage: Stage
     members: Sequence[Artifact]
     gate: bool = True  # its members are published only if it passes
+    packages: bool = False  # it ships its members, so it is no gate but waits for theirs to pass
+    outputs: dict[str, str] = {}  # paths by product, known before anything runs
+    wants: tuple[str, ...] = ()  # products that a member is given only if it has them
+
+    def __post_init__(self) -> None:
+        self.gate &= not self.packages
 
 
 class Request(Struct):

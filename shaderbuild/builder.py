@@ -10,7 +10,7 @@ from shaderbuild import disk
 from shaderbuild.actions import Action, Outcome
 from shaderbuild.api import Artifact, Diagnostic, Group
 from shaderbuild.graph import GIVEN, Graph, Step, is_maker
-from shaderbuild.naming import is_inside
+from shaderbuild.naming import is_inside, is_loose
 from shaderbuild.outputs import Outputs, Published, artifact_entry
 from shaderbuild.scheduler import Job, Lost, Scheduler, Steps
 from shaderbuild.state import Record, State
@@ -52,9 +52,12 @@ class Builder:
             record = self._records.get(node.path)
             (fresh if not careful and self._holds(record, self._plan(node)) else stale).append(node)
             self._reset(node)
+        groups.update({late: None for gate in groups for late in self.graph.behind.get(gate, ())})
         for group in groups:
             self._reset(group)
-            self._unbuilt[group] = sum([member in self.pending for member in group.members])
+        for group in groups:
+            awaited = (*group.members, *self.graph.gates.get(group, ()))
+            self._unbuilt[group] = sum([node in self.pending for node in awaited])
         idle = [group for group in groups if not self._unbuilt[group]]
         if not first:
             stale.sort(key=self._expected_seconds, reverse=True)
@@ -147,7 +150,9 @@ class Builder:
         records = [self._records[member.path] for member in group.members]
         needs, name = group.stage.needs, name_of(group)
         made = set(needs).difference(GIVEN)
-        if any(record.failed or not made <= record.products.keys() for record in records):
+        verdicts = (self._records.get(name_of(gate)) for gate in self.graph.gates.get(group, ()))
+        stopped = any(verdict and verdict.failed for verdict in verdicts)
+        if stopped or any(r.failed or not made <= r.products.keys() for r in records):
             self._records.pop(name, None)
             return self._finish(group)
         inputs = []
@@ -155,7 +160,7 @@ class Builder:
             have = record.products
             if len(made) < len(needs):
                 have = have | self.graph.given(member)
-            inputs.append({need: have[need] for need in needs})
+            inputs.append({need: have[need] for need in (*needs, *group.wants) if need in have})
         step = self.graph.step(group.stage)
         plan = disk.digest(encode((step.digest, inputs, _severities(group))))
         if self._holds(self._records.get(name), plan):
@@ -207,14 +212,15 @@ class Builder:
             self._publish(node, record)
             for member in node.members if node.gate else ():
                 self._release(member)
-            return
-        groups = self.graph.groups_of.get(node, ())
+            groups = self.graph.behind.get(node, ())
+        else:
+            self._release(node)
+            groups = self.graph.groups_of.get(node, ())
         ready = []
         for group in groups:
             self._unbuilt[group] -= 1
             if not self._unbuilt[group]:
                 ready.append(group)
-        self._release(node)
         for group in ready:
             if group in self.pending and not self.pending[group] and not self._unbuilt[group]:
                 self._check(group)
@@ -256,16 +262,21 @@ def _severities(node: Node) -> dict[str, str]:
 
 def _published(node: Node, record: Record) -> Published | None:
     paths, files = {}, {}
-    for product, template in record.publish.items():
+    declared = node.outputs if isinstance(node, Group) else {}
+    wanted = node.shader.options["publish"] if isinstance(node, Artifact) else {}
+    for product, template in (record.publish | declared).items():
+        if not wanted.get(product, True):
+            continue
         digest = record.products.get(product, b"")
         path = paths[product] = template.replace("{digest}", digest.hex())
         if not digest or not is_inside(path):
             raise ValueError(f"`{product}` was not made, or {path} is outside the output folder")
         files[path] = digest
     if isinstance(node, Group):
-        entry: dict[str, Any] = {"name": name_of(node), **paths}
-    else:
+        entry = {"name": name_of(node), **paths}
+        return Published(msgspec.json.encode(entry), files) if files else None
+    binary = record.products["binary"]
+    if is_loose(node):
         # Last, so that whoever sees the new binary finds what goes with it.
-        files[node.path] = record.products["binary"]
-        entry = artifact_entry(node, files[node.path], paths)
-    return Published(msgspec.json.encode(entry), files) if files else None
+        files[node.path] = binary
+    return Published(msgspec.json.encode(artifact_entry(node, binary, paths)), files)

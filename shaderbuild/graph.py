@@ -14,6 +14,7 @@ from shaderbuild.api import Artifact, Group, Shader, Stage
 from shaderbuild.codedigest import Code
 from shaderbuild.errors import UsageError
 from shaderbuild.messages import Recipe
+from shaderbuild.naming import check_declared
 from shaderbuild.options import spell
 from shaderbuild.project import Project
 
@@ -49,12 +50,18 @@ class Graph:
         self.all_groups: list[Group] = project.plugins.collect(
             "groups", project=project, artifacts=self.artifacts
         )
+        check_declared(self.artifacts, self.all_groups)
         self.groups = [g for g in self.all_groups if all(m.selected for m in g.members)]
         self.groups_of: dict[Artifact, list[Group]] = {}
         for group in self.groups:
             self.step(group.stage)
             for member in group.members:
                 self.groups_of.setdefault(member, []).append(group)
+        self.gates = {group: self._gates(group) for group in self.groups if group.packages}
+        self.behind: dict[Group, list[Group]] = {}
+        for group, gates in self.gates.items():
+            for gate in gates:
+                self.behind.setdefault(gate, []).append(group)
 
     @functools.cached_property
     def variant_counts(self) -> Counter[str]:
@@ -79,6 +86,9 @@ class Graph:
             recipe = encode(Recipe(stage.name, function, code, tools, stage.params))
             self._steps[id(stage)] = Step(stage, recipe, disk.digest(recipe))
         return self._steps[id(stage)]
+
+    def _gates(self, group: Group) -> list[Group]:
+        return [*{g: None for member in group.members for g in self.groups_of[member] if g.gate}]
 
     def _chain(self, shader: Shader) -> Chain:
         stages = self.project.plugins.collect("stages", project=self.project, shader=shader)

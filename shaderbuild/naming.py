@@ -6,7 +6,7 @@ import string
 from collections.abc import Sequence
 
 from shaderbuild import disk
-from shaderbuild.api import Artifact
+from shaderbuild.api import Artifact, Group, Shader
 from shaderbuild.errors import UsageError, suggest
 from shaderbuild.project import Project
 
@@ -30,8 +30,9 @@ class Namer:
         target: str,
         place: str,
         variants: Sequence[tuple[dict[str, str], tuple[str, ...]]],
+        key: str = "output",
     ) -> None:
-        self._template, self._place = template.replace("\\", "/"), f"{place}: `output`"
+        self._template, self._place = template.replace("\\", "/"), f"{place}: `{key}`"
         self._fixed = {
             "target": target,
             "ext": project.targets[target].extension,
@@ -84,6 +85,38 @@ def suffixes(defines: dict[str, str]) -> dict[str, str]:
 
 def _escape(value: str) -> str:
     return _UNSAFE.sub(lambda found: "%" + found[0].encode().hex("%").upper(), value)
+
+
+def fill(project: Project, artifacts: Sequence[Artifact], key: str) -> dict[Artifact, str]:
+    """The template in the option `key`, filled as `output` is, for each artifact that has one."""
+    alike: dict[tuple[Shader, str], list[Artifact]] = {}
+    for item in artifacts:
+        if item.shader.options[key]:
+            alike.setdefault((item.shader, item.source), []).append(item)
+    names: dict[Artifact, str] = {}
+    for (shader, source), items in alike.items():
+        variants = [(item.defines, item.undefined) for item in items]
+        namer = Namer(shader.options[key], project, shader.target, shader.place, variants, key)
+        names.update(zip(items, namer.paths(source, shader.entry, shader.stage), strict=True))
+    return names
+
+
+def check_declared(artifacts: Sequence[Artifact], groups: Sequence[Group]) -> None:
+    """No group's output may take the name of another output."""
+    declared = [(path, group) for group in groups for path in group.outputs.values()]
+    owners = {a.path.casefold(): a.source for a in artifacts if is_loose(a)} if declared else {}
+    for path, group in declared:
+        owner, place = f"`{group.stage.name}`", group.members[0].shader.place
+        if not is_inside(path):
+            raise UsageError(f"{place}: {owner}: `{path}` is no plain name in the output folder")
+        if other := owners.get(path.casefold()):
+            raise UsageError(f"{place}: {other} and {owner} have one output name, {path}")
+        owners[path.casefold()] = owner
+
+
+def is_loose(artifact: Artifact) -> bool:
+    """Whether its binary is published as a file of its own."""
+    return bool(artifact.shader.options["publish"].get("binary", True))
 
 
 def check_distinct(artifacts: Sequence[Artifact]) -> None:

@@ -24,6 +24,7 @@ CORE = (
     Option("stages", dict[str, str], {}, "Shader stages by file name pattern"),
     Option("defines", dict[str, Value], {}, "Macros"),
     Option("output", str, "{target}/{source}.{entry}{variant}.{ext}", "Each binary's name"),
+    Option("publish", dict[str, bool], {}, "Products to keep out of the output folder, as false"),
     Option(
         "severity",
         dict[str, Literal["error", "warning", "note", "off"]],

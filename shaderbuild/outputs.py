@@ -19,7 +19,7 @@ from shaderbuild import disk
 from shaderbuild.api import Artifact
 from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
-from shaderbuild.naming import INDEX, is_inside
+from shaderbuild.naming import INDEX, is_inside, is_loose
 from shaderbuild.store import Store
 
 INDEX_VERSION = 1
@@ -41,7 +41,7 @@ def artifact_entry(artifact: Artifact, digest: bytes, paths: dict[str, str]) -> 
         "stage": shader.stage,
         "target": shader.target,
         "defines": artifact.defines,
-        "path": artifact.path,
+        "path" if is_loose(artifact) else "name": artifact.path,
         "digest": digest.hex(),
         **paths,
     }
@@ -218,7 +218,7 @@ class Outputs:
             paths = [v for k, v in entry.items() if k not in _NOT_FILES and isinstance(v, str)]
             files = {path: self.files.digest(path) for path in paths if is_inside(path)}
             self._dropped.update(files)
-            digest = files.get(name, b"").hex()
+            digest = files.get(name, b"").hex() if "path" in entry else entry.get("digest")
             if name and all(files.values()) and entry.get("digest", digest) == digest:
                 self._set(name, Published(msgspec.json.encode(entry), files))
 
