@@ -8,7 +8,7 @@ from shaderbuild import noop
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    if sys.argv[1:2] == ["build"] and noop.replay(sys.argv[1:]):
+    if noop.replay(sys.argv[1:]):
         return
     from shaderbuild.cli import run
 

@@ -50,7 +50,16 @@ def artifact_entry(artifact: Artifact, digest: bytes, paths: dict[str, str]) -> 
 class Outputs:
     """`published` is by an artifact's path or a group's name. Use it only while locked."""
 
-    def __init__(self, files: Files, store: Store, published: dict[str, Published], index: bytes):
+    def __init__(
+        self,
+        files: Files,
+        store: Store,
+        published: dict[str, Published],
+        index: bytes,
+        name: str = INDEX,
+    ):
+        self.name = name
+        self._journal_name = _JOURNAL if name == INDEX else name + _JOURNAL
         self.files, self.published, self.index = files, published, index
         self.changed: dict[str, None] = {}
         self._store = store
@@ -78,8 +87,8 @@ class Outputs:
                     waiting()
                 else:
                     raise UsageError(f"cannot lock {self.files.root}: {error}") from None
-        self.files.forget([INDEX, _JOURNAL])
-        if self.files.digest(INDEX) == self.index and not self.files.exists(_JOURNAL):
+        self.files.forget([self.name, self._journal_name])
+        if self.files.digest(self.name) == self.index and not self.files.exists(self._journal_name):
             return False
         self._recover()
         return True
@@ -106,7 +115,9 @@ class Outputs:
         if None in needed.values():
             return False
         if needed:
-            self._journal = self._journal or open(self.files.full(_JOURNAL), "ab", buffering=0)  # noqa: SIM115
+            self._journal = self._journal or open(
+                self.files.full(self._journal_name), "ab", buffering=0
+            )  # noqa: SIM115
             self._journal.write(b"\n" + item.entry)
         for path, data in needed.items():
             assert data is not None
@@ -136,26 +147,26 @@ class Outputs:
             unowned = [path for path in self._dropped if not self._owners[path]]
             if unowned:
                 self._note_for_removal(unowned)
-            if (digest := disk.digest(text)) != self.files.digest(INDEX):
-                self._write(INDEX, text, digest)
+            if (digest := disk.digest(text)) != self.files.digest(self.name):
+                self._write(self.name, text, digest)
             self.index, self.stale_index = digest, False
             self._remove(unowned)
             self._dropped.clear()
         self._end_journal()
 
     def _note_for_removal(self, paths: list[str]) -> None:
-        with open(self.files.full(_JOURNAL), "ab") as journal:
+        with open(self.files.full(self._journal_name), "ab") as journal:
             journal.writelines(b"\n" + msgspec.json.encode({"name": "", "old": p}) for p in paths)
 
     def _end_journal(self) -> None:
         if self._journal:
             self._journal.close()
             self._journal = None
-        for name in (_JOURNAL, _STAGING):
+        for name in (self._journal_name, _STAGING):
             with contextlib.suppress(FileNotFoundError):
                 os.remove(self.files.full(name))
-        self.files.forget([_JOURNAL])
-        self.files.digest(_JOURNAL)
+        self.files.forget([self._journal_name])
+        self.files.digest(self._journal_name)
 
     def _entries(self, names: Iterable[str]) -> bytes:
         return b",\n".join([item.entry for item in map(self.published.get, names) if item])
@@ -206,11 +217,13 @@ class Outputs:
         """Take over the entries that are on disk, where their files bear them out."""
         self.files.forget()
         self.stale_index = True
-        index = _json(disk.content(self.files.full(INDEX)) or b"")
+        index = _json(disk.content(self.files.full(self.name)) or b"")
         if isinstance(version := index.get("version"), int) and version > INDEX_VERSION:
-            raise UsageError(f"{self.files.full(INDEX)} is from a newer shaderbuild: upgrade")
+            raise UsageError(f"{self.files.full(self.name)} is from a newer shaderbuild: upgrade")
         lists = [index.get("artifacts"), index.get("groups")]
-        lists.append([*map(_json, (disk.content(self.files.full(_JOURNAL)) or b"").split(b"\n"))])
+        lists.append(
+            [*map(_json, (disk.content(self.files.full(self._journal_name)) or b"").split(b"\n"))]
+        )
         for entry in (e for each in lists if isinstance(each, list) for e in each):
             name = entry.get("path", entry.get("name")) if isinstance(entry, dict) else None
             if not isinstance(name, str):

@@ -29,7 +29,8 @@ class Settings(Struct, frozen=True):
     only: tuple[str, ...] = ()
     jobs: int | None = None
     overrides: Mapping[str, Any] = {}  # options that win over every layer
-    manifest: str | None = None  # text to use in place of the file
+    manifest: str | dict[str, Any] | None = None  # to use in place of the file
+    index: str = "index.json"  # builds with different ones can share an output folder
 
 
 class Project:
@@ -89,6 +90,8 @@ class Project:
 
     def _parse(self) -> dict[str, Any]:
         text = self.settings.manifest
+        if isinstance(text, dict):
+            return text
         if text is None:
             data = self.files.read(MANIFEST)
             if data is None:

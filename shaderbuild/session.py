@@ -34,13 +34,16 @@ class Session:
         self.project = Project(self.files, self.settings)
         # Made before any glob lists the folder that holds it.
         os.makedirs(self.project.out, exist_ok=True)
+        self.index_path = os.path.join(self.project.out, self.settings.index)
         self.store = Store(disk.cache_folder())
-        self.state = state.load(self.store, self.files.root, self.project.out)
+        self.state = state.load(self.store, self.files.root, self.index_path)
         self.files.known = self.state.sources = self.state.sources | self.files.known
         self.cache = Cache(self.store, self.files, self.state.shapes)
         self.scheduler = Scheduler(self.cache, self.settings.jobs or default_size())
         out = Files(self.project.out, self.state.outputs, sources=False)
-        self.outputs = Outputs(out, self.store, self.state.published, self.state.index)
+        self.outputs = Outputs(
+            out, self.store, self.state.published, self.state.index, self.settings.index
+        )
         self.on_wait: Callable[[], None] = lambda: None
         self._workers_hold: list[bytes] = []
         self._flushed = time.monotonic()
@@ -126,7 +129,7 @@ class Session:
         self.files.views = {key: seen for key, seen in self.files.views.items() if key[1] in live}
         now.views = [(*key, seen) for key, seen in self.files.views.items()]
         now.code, now.index = self._code, self.outputs.index
-        state.save(self.store, self.files.root, self.outputs.files.root, now)
+        state.save(self.store, self.files.root, self.index_path, now)
         self.store.flush()
         self.store.evict(self._cap)
         return held
