@@ -39,6 +39,8 @@ class Reply(Struct, array_like=True):
     result: Result
     reads: list[Read] = []
     seconds: float = 0
+    started: float = 0  # by the wall clock, which processes share
+    worker: int = 0  # its process id
 
 
 def send(pipe: IO[bytes], message: Struct) -> None:

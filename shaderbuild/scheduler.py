@@ -6,7 +6,7 @@ An action whose outcome is stored never runs, and equal actions run once.
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 from shaderbuild.actions import Action, Cache, Outcome
 from shaderbuild.messages import Call, Reply
@@ -50,6 +50,7 @@ class _Task:
 class Scheduler:
     def __init__(self, cache: Cache, workers: int) -> None:
         self.cache = cache
+        self.on_run: Callable[[Action, Reply, Outcome], None] | None = None
         self.pool: Pool[_Task] = Pool(workers, self._done)
         # Jobs start only as workers need them, which bounds memory and keeps results flowing.
         self._waiting: deque[Job] = deque()
@@ -139,5 +140,7 @@ class Scheduler:
             return
         del self._tasks[task.action.key]
         outcome = self.cache.keep(task.action, reply)
+        if self.on_run:
+            self.on_run(task.action, reply, outcome)
         for index, job in enumerate([job for job in task.jobs if not job.cancelled]):
             self._advance(job, (outcome, index == 0))

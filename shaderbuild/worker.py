@@ -65,7 +65,7 @@ def _run(call: Call, files: Files, store: Store) -> Reply:
     request = Request(
         recipe.params, inputs, call.inputs, [*call.tools], reader, Facts(store, scope)
     )
-    start = time.perf_counter()
+    started, start = time.time(), time.perf_counter()
     try:
         result = resolve(recipe.function)(request)
         if not isinstance(result, Result):
@@ -82,7 +82,7 @@ def _run(call: Call, files: Files, store: Store) -> Reply:
             "stage-error", f"stage `{recipe.name}` ({recipe.function}) raised\n{trace}"
         )
     reads = [(*key, *digests) for key, digests in reader.reads.items()]
-    return Reply(result, reads, time.perf_counter() - start)
+    return Reply(result, reads, time.perf_counter() - start, started, os.getpid())
 
 
 def failure(code: str, message: str, help: str | None = None) -> Result:
