@@ -210,17 +210,16 @@ class Builder:
             self.findings[node] = record.diagnostics
         if isinstance(node, Group):
             self._publish(node, record)
-            for member in node.members if node.gate else ():
-                self._release(member)
-            groups = self.graph.behind.get(node, ())
+            groups, freed = self.graph.behind.get(node, ()), node.members if node.gate else ()
         else:
-            self._release(node)
-            groups = self.graph.groups_of.get(node, ())
+            groups, freed = self.graph.groups_of.get(node, ()), [node]
         ready = []
         for group in groups:
             self._unbuilt[group] -= 1
             if not self._unbuilt[group]:
                 ready.append(group)
+        for artifact in freed:
+            self._release(artifact)
         for group in ready:
             if group in self.pending and not self.pending[group] and not self._unbuilt[group]:
                 self._check(group)

@@ -115,9 +115,8 @@ class Outputs:
         if None in needed.values():
             return False
         if needed:
-            self._journal = self._journal or open(
-                self.files.full(self._journal_name), "ab", buffering=0
-            )  # noqa: SIM115
+            journal = self.files.full(self._journal_name)
+            self._journal = self._journal or open(journal, "ab", buffering=0)  # noqa: SIM115
             self._journal.write(b"\n" + item.entry)
         for path, data in needed.items():
             assert data is not None
@@ -221,9 +220,8 @@ class Outputs:
         if isinstance(version := index.get("version"), int) and version > INDEX_VERSION:
             raise UsageError(f"{self.files.full(self.name)} is from a newer shaderbuild: upgrade")
         lists = [index.get("artifacts"), index.get("groups")]
-        lists.append(
-            [*map(_json, (disk.content(self.files.full(self._journal_name)) or b"").split(b"\n"))]
-        )
+        journal = disk.content(self.files.full(self._journal_name)) or b""
+        lists.append([*map(_json, journal.split(b"\n"))])
         for entry in (e for each in lists if isinstance(each, list) for e in each):
             name = entry.get("path", entry.get("name")) if isinstance(entry, dict) else None
             if not isinstance(name, str):
