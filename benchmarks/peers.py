@@ -1,0 +1,77 @@
+"""The two contestants, each with a copy of one project."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from shaderbuild.files import Files
+from shaderbuild.graph import Graph
+from shaderbuild.project import Project, Settings
+from shaderbuild_frontend_hlsl import locate
+
+SHADERBUILD = str(Path(sys.executable).with_name("shaderbuild"))
+
+
+def build_driver(folder):
+    """Gives the path of a one-shot dxc over the library that shaderbuild uses."""
+    driver, source = Path(folder) / "dxc", Path(__file__).with_name("dxc_driver.c")
+    library = f'-DLIBRARY="{locate.find_dxc().path}"'
+    subprocess.run(["cc", "-O2", "-w", library, source, "-o", driver, "-ldl"], check=True)
+    return driver
+
+
+class Peer:
+    def __init__(self, source, root):
+        self.root = Path(root)
+        shutil.copytree(source, root, ignore=shutil.ignore_patterns("build", ".git"))
+
+    def timed(self, command, **options):
+        start = time.perf_counter()
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, **options)
+        seconds = time.perf_counter() - start
+        if done.returncode:
+            sys.exit(f"{command[0]} failed in {self.root}:\n{(done.stdout + done.stderr)[-3000:]}")
+        return seconds, done.stdout
+
+
+class Ours(Peer):
+    def __init__(self, source, root, cache, jobs):
+        super().__init__(source, root)
+        self.env = os.environ | {"SHADERBUILD_CACHE": str(cache)}
+        self.jobs = ["-j", str(jobs)]
+
+    def build(self):
+        """Seconds, and how many artifacts were compiled."""
+        seconds, text = self.timed([SHADERBUILD, "build", "--json", *self.jobs], env=self.env)
+        return seconds, json.loads(text)["compiled"]
+
+
+class Ninja(Peer):
+    """One edge an artifact, with the flags that `slice = false` would use, and a depfile."""
+
+    def __init__(self, source, root, driver, jobs):
+        super().__init__(source, root)
+        self.jobs = ["-j", str(jobs)]
+        graph = Graph(Project(Files(str(self.root)), Settings()))
+        lines = [
+            f"rule dxc\n  command = {driver} $in $args -Fo $out -MF $out.d",
+            "  depfile = $out.d\n  deps = gcc\n  description = compiled",
+        ]
+        for number, artifact in enumerate(graph.artifacts):
+            stages = (step.stage for step in graph.chains[artifact.shader].steps)
+            args = next(s.params["args"] for s in stages if s.name.endswith("-original"))
+            defines = [f"-D{k}={v}" for k, v in graph.given(artifact)["defines"].items()]
+            source = artifact.source.replace(" ", "$ ")
+            lines.append(f"build build/{number // 500}/{number}.bin: dxc {source}")
+            lines.append(f"  args = {shlex.join([*defines, *args])}")
+        (self.root / "build.ninja").write_text("\n".join([*lines, ""]))
+        self.artifacts = len(graph.artifacts)
+
+    def build(self):
+        seconds, text = self.timed(["ninja", *self.jobs])
+        return seconds, text.count("] compiled")
