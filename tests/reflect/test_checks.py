@@ -177,7 +177,7 @@ def test_vulkan_links_by_location_and_d3d_by_semantic():
 
 def mesh_stage(target, profile, entry, old="", new=""):
     source = case("payload").replace(old, new)
-    return reflection(source, target, profile, "-E", entry, "-fspv-extension=SPV_EXT_mesh_shader")
+    return reflection(source, target, profile, "-E", entry)
 
 
 @both_targets

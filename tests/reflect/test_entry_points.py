@@ -1,7 +1,10 @@
+import subprocess
+
 import pytest
 
 from reflect.shaders import both_targets, case, compute, reflection
 from shaderbuild_reflect.model import Mesh
+from shaderbuild_reflect.read import reflect
 
 PIXEL = """
 struct In {
@@ -33,6 +36,26 @@ def test_inputs_and_outputs(target):
     assert [(v.semantic, v.location) for v in entry.outputs] == [("SV_TARGET1", 1)]
 
 
+def test_an_array_of_structs_interleaves_its_semantics():
+    source = "struct P { float4 a, b; }; float4 main(P p[2] : T) : SV_Target { return p[1].b; }"
+    (entry,) = reflection(source, "dxil", "ps_6_0").entry_points
+    assert [(v.semantic, v.location) for v in entry.inputs] == [
+        ("T0", 0),
+        ("T2", 1),
+        ("T1", 2),
+        ("T3", 3),
+    ]
+
+
+def test_sizes_that_follow_a_specialization_constant(tmp_path):
+    (tmp_path / "a.comp").write_text("""#version 450
+    layout(constant_id = 0) const int N = 5; layout(local_size_x = 2) in;
+    shared float sums[N * 2 + 1];
+    void main() { sums[gl_LocalInvocationIndex] = 1; }""")
+    subprocess.run(["glslangValidator", "-V", "a.comp", "-o", "a.spv"], cwd=tmp_path, check=True)
+    assert reflect((tmp_path / "a.spv").read_bytes()).groupshared_bytes == 11 * 4
+
+
 @both_targets
 def test_group_size_and_groupshared_bytes(target):
     source = """
@@ -60,9 +83,8 @@ def test_wave_size(profile, sizes, expected):
 
 @both_targets
 def test_mesh_limits_and_payload(target):
-    flag = "-fspv-extension=SPV_EXT_mesh_shader"
-    amplify = reflection(case("payload"), target, "as_6_5", "-E", "amplify", flag)
-    mesh = reflection(case("payload"), target, "ms_6_5", "-E", "mesh", flag)
+    amplify = reflection(case("payload"), target, "as_6_5", "-E", "amplify")
+    mesh = reflection(case("payload"), target, "ms_6_5", "-E", "mesh")
     assert mesh.entry_points[0].mesh == Mesh(3, 1, "triangle")
     assert ("SV_POSITION0", 1) in [(v.semantic, v.rows) for v in mesh.entry_points[0].outputs]
     assert (amplify.stage, amplify.groupshared_bytes) == ("amplification", 16 + 32 * 16)
@@ -88,3 +110,8 @@ def test_a_library_lists_its_entry_points(target):
     assert found.stage == "library"
     assert {e.name: e.stage for e in found.entry_points} == {"cast": "raygeneration", "sky": "miss"}
     assert found.resources[0].binding == (None if target == "dxil" else 0)
+
+
+@both_targets
+def test_a_library_may_be_empty(target):
+    assert reflection("float unused() { return 1; }", target, "lib_6_3", "-Vd").entry_points == ()

@@ -111,6 +111,18 @@ def test_matrices_and_tucked_members(target):
     assert bone.size == 120
 
 
+def test_arrays_of_the_smallest_matrices():
+    source = compute(
+        "float1x1 a[1]; float3x1 b[1]; float1x3 c[3]; RWBuffer<float> Out;", "Out[0] = a[0];"
+    )
+    members = by_name(reflection(source, "dxil").resources)["$Globals"].members
+    assert [(m.array, m.rows, m.columns) for m in members] == [
+        ((1,), 1, 1),
+        ((1,), 3, 1),
+        ((3,), 1, 3),
+    ]
+
+
 def test_the_default_spirv_layout():
     bone = by_name(reflection(case("matrix_layout"), "spirv").resources)["Bone"]
     assert [m.offset for m in bone.members] == [0, 48, 64, 112, 144]

@@ -1,16 +1,27 @@
 """A module's declarations by id, and its names and decorations."""
 
+import operator
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from shaderbuild.errors import BinaryError
-from shaderbuild_backend_spirv.grammar import ENUMS, enum_name
+from shaderbuild_backend_spirv.grammar import ENUMS, OPCODES, enum_name
 from shaderbuild_backend_spirv.module import Instruction, Module, read_string
 
 Decorations = Mapping[str, tuple[int, ...]]
 """Operands by decoration: `{"Binding": (3,), "Flat": ()}`."""
 
 ACCESS_CHAINS = ("OpAccessChain", "OpInBoundsAccessChain")
+_FOLDS: dict[str, Callable[[int, int], int]] = {
+    "OpIAdd": operator.add,
+    "OpISub": operator.sub,
+    "OpIMul": operator.mul,
+    "OpUDiv": operator.floordiv,
+    "OpSDiv": operator.floordiv,
+    "OpShiftLeftLogical": lambda value, bits: value << bits % 32,
+    "OpShiftRightLogical": operator.rshift,
+    "OpShiftRightArithmetic": operator.rshift,
+}
 
 
 class Index:
@@ -22,6 +33,7 @@ class Index:
         self.body: list[Instruction] = []  # from the first function on
         self._names: dict[int | tuple[int, int], tuple[int, ...]] = {}
         self._decorations: dict[int | tuple[int, int], dict[str, tuple[int, ...]]] = {}
+        self._folded: dict[int, int] = {}
         known = ENUMS["Decoration"].get
         for at, item in enumerate(module.instructions):
             op, words = item.op, item.operands
@@ -62,11 +74,20 @@ class Index:
         return [self.integer(kind.operands[1]) if kind.operands[1:] else 0, *lengths], element
 
     def integer(self, constant: int) -> int:
-        """A constant's value, or a specialization constant's default."""
+        """A constant's value, with specialization constants at their defaults."""
         item = self.by_id[constant]
-        if item.op not in ("OpConstant", "OpSpecConstant"):
-            raise BinaryError(f"a size in the SPIR-V module is an {item.op}, not a constant")
-        return item.operands[0]
+        if item.op in ("OpConstant", "OpSpecConstant"):
+            return item.operands[0]
+        op = OPCODES[item.operands[0]].name if item.op == "OpSpecConstantOp" else item.op
+        if constant not in self._folded:
+            if op == "OpCompositeExtract":
+                value = self.integer(self.by_id[item.operands[1]].operands[item.operands[2]])
+            elif op in _FOLDS:
+                value = _FOLDS[op](*map(self.integer, item.operands[1:]))
+            else:
+                raise BinaryError(f"a size in the SPIR-V module is an {op}, which is not supported")
+            self._folded[constant] = value & 0xFFFFFFFF
+        return self._folded[constant]
 
 
 def storage_class(variable: Instruction) -> str:

@@ -116,7 +116,7 @@ def differences(
         other = by_name.get(one.name) if one.name else None
         if not other and renamed and len(ours) == len(theirs):
             other = theirs[at]
-        if not other:
+        if not other or not (one.size and other.size):
             continue
         name = path if one.name == ELEMENT else f"{path}.{one.name or other.name}"
         if one.offset != other.offset:

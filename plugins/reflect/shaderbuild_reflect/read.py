@@ -13,7 +13,15 @@ from shaderbuild_reflect.spirv import reflect_spirv
 MAX_MEMBERS = 100_000
 
 # The readers follow ids and offsets without checking each. Damage surfaces as one of these.
-_DAMAGE = (LookupError, ValueError, TypeError, AttributeError, RecursionError, struct.error)
+_DAMAGE = (
+    LookupError,
+    ValueError,
+    ArithmeticError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+    struct.error,
+)
 
 
 def reflect(binary: bytes, compiler: dxc.Dxc | None = None) -> Reflection:

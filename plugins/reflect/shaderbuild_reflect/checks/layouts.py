@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from shaderbuild_reflect import layout
 from shaderbuild_reflect.checks import Finding
-from shaderbuild_reflect.model import Reflection, Resource
+from shaderbuild_reflect.model import Kind, Reflection, Resource
 
 
 def mismatches(dxil: Reflection, spirv: Reflection, dx_layout: bool = False) -> Iterator[Finding]:
@@ -14,15 +14,15 @@ def mismatches(dxil: Reflection, spirv: Reflection, dx_layout: bool = False) -> 
     if dx_layout:
         fix = "pad or reorder the members so that both targets' packing rules agree"
     ours, theirs = _buffers(dxil), _buffers(spirv)
-    for name in ours:
+    for key in ours:
         # Namespaces can repeat a name. Such buffers pair up only if both targets kept them all.
-        if len(ours[name]) != len(theirs[name]):
+        if len(ours[key]) != len(theirs[key]):
             continue
-        for one, other in zip(ours[name], theirs[name], strict=True):
+        for one, other in zip(ours[key], theirs[key], strict=True):
             if difference := first_difference(one, other):
                 what, here, there = difference
                 message = f"`{what}` {here} in DXIL and {there} in SPIR-V"
-                yield Finding("layout-mismatch", message, fix, name)
+                yield Finding("layout-mismatch", message, fix, one.name)
 
 
 def first_difference(
@@ -37,12 +37,14 @@ def first_difference(
     return None
 
 
-def _buffers(reflection: Reflection) -> dict[str, list[Resource]]:
+def _buffers(reflection: Reflection) -> dict[tuple[str, Kind], list[Resource]]:
     found = defaultdict(list)
     for resource in reflection.resources:
         if resource.members:
-            found[resource.name].append(resource)
+            found[resource.name, resource.kind].append(resource)
     for block in reflection.push_constants:
-        members = layout.range_members(block)
-        found[block.name].append(Resource(block.name, "constant_buffer", 0, None, members=members))
+        buffer = Resource(
+            block.name, "constant_buffer", 0, None, members=layout.range_members(block)
+        )
+        found[buffer.name, buffer.kind].append(buffer)
     return found

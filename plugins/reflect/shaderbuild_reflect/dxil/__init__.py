@@ -27,6 +27,7 @@ _FEATURES = """
     ResourceDescriptorHeapIndexing SamplerDescriptorHeapIndexing Reserved AtomicInt64OnHeapResource
     AdvancedTextureOps WriteableMSAATextures SampleCmpGradientOrBias ExtendedCommandInfo
 """.split()
+_OFFLINE = 15  # the minor version of lib_6_x
 _HEAP_FEATURES = 0b11 << _FEATURES.index("ResourceDescriptorHeapIndexing")
 
 
@@ -49,7 +50,12 @@ def reflect_dxil(parts: Mapping[str, bytes], disassemble: Callable[[bytes], str]
         or stage in ("mesh", "amplification", "library")
         or any(resource.is_array for resource, _ in resources)
     ):
-        text = disassemble(parts["DXIL"])
+        try:
+            text = disassemble(parts["DXIL"])
+        except ValueError:
+            # DXC cannot read back some of the libraries that it makes for offline linking.
+            if version & 15 != _OFFLINE:
+                raise
     indexed = indexing(text, stage == "library")
     bodies = {name: function.body for name, function in Module(text).functions.items()}
     counters = [item for node in module.metadata("dx.counters") for item in node]

@@ -30,14 +30,17 @@ def read_entry(record: Any, stage: str, types: Types, code: str) -> EntryPoint:
     _, name, signatures, _, properties = record
     found = tags(properties)
     stage = STAGES[found[_KIND]] if _KIND in found else stage
-    inputs, outputs, extra = (elements or () for elements in signatures or ((), (), ()))
+    inputs, outputs, extra = (
+        [varying for element in elements or () for varying in _varyings(element)]
+        for elements in signatures or ((), (), ())
+    )
     rate: Literal["primitive", "patch"] = "primitive" if stage == "mesh" else "patch"
-    others = tuple(replace(_varying(element), rate=rate) for element in extra)
+    others = tuple(replace(varying, rate=rate) for varying in extra)
     entry = EntryPoint(
         name=mangled[1] if (mangled := _MANGLED.match(name)) else name,
         stage=stage,
-        inputs=(*map(_varying, inputs), *(others if stage == "domain" else ())),
-        outputs=(*map(_varying, outputs), *(others if stage != "domain" else ())),
+        inputs=(*inputs, *(others if stage == "domain" else ())),
+        outputs=(*outputs, *(others if stage != "domain" else ())),
         group_size=found.get(_THREADS),
     )
     if waves := found.get(_WAVE_RANGE) or found.get(_WAVE_SIZE):
@@ -56,9 +59,9 @@ def _payload(size: int, types: Types, code: str) -> Payload | None:
     return Payload(size) if size else None
 
 
-def _varying(element: Any) -> Varying:
+def _varyings(element: Any) -> list[Varying]:
     _, name, component, system, indices, mode, rows, columns, row, column = element[:10]
-    return Varying(
+    whole = Varying(
         semantic=f"{name.upper()}{indices[0]}",
         type=SCALARS[component],
         components=columns,
@@ -69,3 +72,10 @@ def _varying(element: Any) -> Varying:
         interpolation="flat" if mode == 1 else "noperspective" if mode in (4, 5, 7) else "linear",
         sampling="centroid" if mode in (3, 5) else "sample" if mode in (6, 7) else "center",
     )
+    if indices[:rows] == tuple(range(indices[0], indices[0] + rows)):
+        return [whole]
+    # A field of an array of structs has its rows together, but not its semantic indices.
+    return [
+        replace(whole, semantic=f"{name.upper()}{index}", rows=1, location=row + at)
+        for at, index in enumerate(indices[:rows])
+    ]

@@ -95,7 +95,7 @@ def _member(kind: Type, note: dict[int, Any], inside: Type | tuple[Member, ...])
     member = Member(name, note.get(_OFFSET, 0), 0, "struct")
     lengths, leaf = unwrap(kind)
     if isinstance(inside, Type):
-        lengths, leaf = [*lengths, inside.count], inside.element
+        leaf = Type("vector", count=inside.count * inside.element.count, inner=inside.element.inner)
     if leaf.kind == "struct" and not isinstance(inside, Type):
         member = replace(member, members=inside, struct_name=_DECORATION.sub("", leaf.name))
     else:
@@ -109,8 +109,6 @@ def _numeric(member: Member, leaf: Type, note: dict[int, Any], lengths: list[int
     spelled = leaf.count or 1
     scalar = leaf.element if leaf.kind == "vector" else leaf
     rows, columns, order = note.get(_MATRIX) or (1, note.get(_VECTOR_SIZE, spelled), 0)
-    if order and leaf.kind == "vector" and lengths[-1:] == [rows * columns // spelled]:
-        spelled *= lengths.pop()
     while spelled < rows * columns and lengths:
         spelled *= lengths.pop()
     # The width is LLVM's: a minimum-precision type is annotated as 16 bits and stored in 32.

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 
 from shaderbuild.errors import BinaryError
-from shaderbuild_backend_spirv.grammar import enum_name
+from shaderbuild_backend_spirv.grammar import enum_name, enum_value
 from shaderbuild_backend_spirv.index import Index
 from shaderbuild_backend_spirv.module import Instruction, opcode, parse, read_string
 from shaderbuild_reflect import layout
@@ -22,6 +22,7 @@ from shaderbuild_reflect.spirv.entries import PAYLOAD, read_entry
 from shaderbuild_reflect.spirv.members import Types, scalar
 from shaderbuild_reflect.spirv.resources import read_resources
 
+_LINKAGE = enum_value("Capability", "Linkage")
 _RAY_STAGES = ("raygeneration", "intersection", "anyhit", "closesthit", "miss", "callable")
 
 
@@ -68,7 +69,10 @@ def _require_whole(index: Index, counts: collections.Counter[str]) -> None:
     if counts["OpFunctionCall"]:
         needed.update(item.operands[0] for item in index.body if item.op == "OpFunctionCall")
     missing = needed.difference([item.id for item in index.body if item.op == "OpFunction"])
-    if missing or not index.body or counts["OpFunction"] != counts["OpFunctionEnd"]:
+    # Only a library for linking may have no function at all.
+    linkage = any(item.operands == (_LINKAGE,) for item in index.by_op["OpCapability"])
+    empty = not (index.body or (linkage and index.by_op["OpMemoryModel"]))
+    if missing or empty or counts["OpFunction"] != counts["OpFunctionEnd"]:
         raise BinaryError("the SPIR-V module is truncated: a function is missing or has no end")
 
 

@@ -8,6 +8,8 @@ from shaderbuild_backend_spirv.module import Instruction
 from shaderbuild_reflect.layout import sized
 from shaderbuild_reflect.model import Member
 
+_NUMERIC = ("OpTypeVector", "OpTypeFloat", "OpTypeInt", "OpTypeBool", "OpTypePointer")
+
 
 class Types:
     def __init__(self, index: Index) -> None:
@@ -51,6 +53,8 @@ class Types:
                 matrix_stride=decorations.get("MatrixStride", (1,))[0],
             )
             element = index.by_id[element.operands[0]]
+        if element.op not in _NUMERIC:
+            return replace(member, struct_name=element.op)  # opaque, from inline SPIR-V
         columns = 1
         if element.op == "OpTypeVector":
             element, columns = index.by_id[element.operands[0]], element.operands[1]
