@@ -36,6 +36,7 @@ class Builder:
         self.compiled: set[Artifact] = set()
         self.rebuilt: dict[Node, None] = {}
         self.on_publish: Callable[[Node, Published | None, Published], None] | None = None
+        self._partial: dict[Node, Record] = {}
         self._unbuilt: dict[Group, int] = {}
         self._retries: dict[Node, int] = {}
 
@@ -68,10 +69,21 @@ class Builder:
         for group in idle:
             self._check(group)
 
+    def hurry(self, artifacts: Iterable[Artifact]) -> None:
+        for job in reversed([self.pending.get(artifact) for artifact in artifacts]):
+            if job:
+                self._scheduler.add(job, first=True)
+
+    def outdated(self) -> list[Node]:
+        """Those under way that have read a file which has changed since."""
+        current = self._scheduler.cache.current
+        return [node for node, record in self._partial.items() if not all(map(current, record.reads))]
+
     def cancel(self) -> None:
         for job in filter(None, self.pending.values()):
             job.cancelled = True
         self.pending.clear()
+        self._partial.clear()
 
     def current(self, node: Node) -> bool:
         """Whether its record still holds for the files as they are now."""
@@ -85,6 +97,7 @@ class Builder:
         if job := self.pending.get(node):
             job.cancelled = True
         self.pending[node] = None
+        self._partial.pop(node, None)
 
     def _start(self, node: Node, steps: Steps, first: bool, careful: bool = False) -> None:
         job = self.pending[node] = Job(self._retrying(node, steps), careful)
@@ -175,7 +188,9 @@ class Builder:
     def _new_record(self, node: Node, plan: bytes) -> Record:
         old = self._records.get(name_of(node))
         self.rebuilt[node] = None
-        return Record(plan, previous=old.trace if old else b"", build=self._state.build)
+        record = Record(plan, previous=old.trace if old else b"", build=self._state.build)
+        self._partial[node] = record
+        return record
 
     def _run(
         self, step: Step, inputs: list[dict[str, Any]], record: Record, node: Node
@@ -204,6 +219,7 @@ class Builder:
         if node not in self.pending or self._unbuilt.get(node):  # type: ignore[arg-type]
             return
         del self.pending[node]
+        self._partial.pop(node, None)
         record = self._records.get(name_of(node))
         self.findings.pop(node, None)
         if record and record.diagnostics:

@@ -30,7 +30,7 @@ class Files:
         self.seen: Known = {}
         self.views: dict[tuple[str, bytes], bytes] = {}
         self.epoch = 0
-        self.contradicted = False  # a path has given two different answers
+        self.changed: set[str] = set()  # paths whose answer differs from the one before
         self._answers: dict[str, bytes] = {}
         self._prefix = os.path.join(root, "")
         self._data: dict[str, tuple[bytes, dict[str, bytes]]] = {}
@@ -56,8 +56,6 @@ class Files:
             return None
         if path not in self._data or self._data[path][0] != raw:
             self._load(path, disk.metadata(self.full(path)), keep=True)
-            if self.seen[path][1] != raw:
-                self.epoch += 1
             return self.read(path, view)
         forms = self._data[path][1]
         if view not in forms:
@@ -83,23 +81,36 @@ class Files:
 
     def wrote(self, path: str, digest: bytes) -> None:
         self.known[path] = self.seen[path] = (None, digest)
+        self._answers[path] = digest
 
     def settle(self) -> bool:
         """Get metadata for what was too new to trust. False if any of it has changed since."""
         young = [(path, digest) for path, (sign, digest) in self.seen.items() if sign is None]
         return not [path for path, digest in young if self._look(path)[1] != digest]
 
+    def recheck(self, paths: Iterable[str]) -> None:
+        """Look at these paths again now, which adds to `changed`."""
+        for path in paths:
+            self._look(path)
+
+    def _answer(self, path: str, digest: bytes) -> None:
+        if self._answers.setdefault(path, digest) != digest:
+            self._answers[path] = digest
+            self.changed.add(path)
+            self.epoch += 1
+
     def _look(self, path: str, keep: bool = False) -> tuple[Signature | None, bytes]:
         found = disk.metadata(self.full(path))
         known = self.known.get(path)
         if known and known[0] == found:
             self.seen[path] = known
-            self._answers.setdefault(path, known[1])
+            self._answer(path, known[1])
         else:
             try:
                 self._load(path, found, keep)
             except OSError:
                 self.seen[path] = (None, UNREADABLE)
+                self._answer(path, UNREADABLE)
         return self.seen[path]
 
     def _load(self, path: str, found: Signature, keep: bool) -> None:
@@ -107,7 +118,7 @@ class Files:
         sign = disk.signature(found) if not found or found[0] > self._trusted_above else None
         data = disk.content(self.full(path)) if found else None
         digest = MISSING if data is None else disk.digest(data)
-        self.contradicted |= self._answers.setdefault(path, digest) != digest
+        self._answer(path, digest)
         self.known[path] = self.seen[path] = (sign, digest)
         if keep and data is not None and self._data.get(path, (None,))[0] != digest:
             self._data[path] = (digest, {"": data})
@@ -117,6 +128,7 @@ def folder_key(folder: str) -> str:
     return (folder or ".").removesuffix("/") + "/"
 
 
+@functools.lru_cache(64)
 def names(listing: bytes | None) -> list[str]:
     """The names in a folder's listing. Folders end in `/`."""
     return os.fsdecode(listing or b"").split("\0")[:-1]

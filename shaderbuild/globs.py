@@ -1,21 +1,19 @@
 """Glob matching over recorded listings, so that a new or deleted file is noticed."""
 
+import bisect
 import fnmatch
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 
 from shaderbuild.files import Files
 
 
-def is_glob(pattern: str) -> bool:
-    return any(mark in pattern for mark in "*?[")
-
-
 def glob(files: Files, pattern: str, skip: frozenset[str] = frozenset()) -> list[str]:
     """Sorted files that match. Wildcards pass over hidden names and the folders in `skip`.
 
-    Letter case does not count where nothing matches with it, as on Windows.
+    As on Windows, letter case does not count, but a name that is spelled exactly wins.
     """
     parts = pattern.split("/")
     start = parts.pop(0) + "/" if os.path.isabs(pattern) else ""
@@ -41,18 +39,16 @@ def _walk(files: Files, folder: str, parts: list[str], skip: frozenset[str]) -> 
 
 
 def _matches(files: Files, folder: str, part: str, skip: frozenset[str]) -> list[str]:
-    if not is_glob(part) and os.name != "nt" and files.exists(folder + part):
+    names = files.listing(folder)
+    if part in names[(at := bisect.bisect_left(names, part)) : at + 1]:
         return [part]
-    names = [name for name in files.listing(folder) if name.endswith("/") == part.endswith("/")]
-    if part in names:
-        return [part]
-    wanted = part.casefold()
+    matches = re.compile(fnmatch.translate(part), re.IGNORECASE).match
     return [
         name
-        for name in names
-        if fnmatch.fnmatchcase(name.casefold(), wanted)
+        for name in filter(matches, names)
+        if name.endswith("/") == part.endswith("/")
         and (part[0] == "." or name[0] != ".")
-        and posixpath.normpath(folder + name) not in skip
+        and (name[-1] != "/" or posixpath.normpath(folder + name) not in skip)
     ]
 
 

@@ -68,6 +68,9 @@ class Graph:
         variants = {(item.source, item.shader.entry, item.label()) for item in self.selected}
         return Counter(source for source, _, _ in variants)
 
+    def functions(self) -> list[str]:
+        return sorted({_function(step.stage) for step in self._steps.values()})
+
     def given(self, artifact: Artifact) -> dict[str, Any]:
         defines = self.chains[artifact.shader].defines | artifact.defines
         for name in artifact.undefined:
@@ -76,8 +79,7 @@ class Graph:
 
     def step(self, stage: Stage) -> Step:
         if id(stage) not in self._steps:
-            run = stage.run
-            function = run if isinstance(run, str) else f"{run.__module__}:{run.__qualname__}"
+            function = _function(stage)
             if "<" in function:
                 raise UsageError(f"stage `{stage.name}`: `run` must be a module-level function")
             self.tools.update(stage.tools)
@@ -96,6 +98,11 @@ class Graph:
         wiring = [(step.digest, step.stage.needs, step.stage.makes) for step in steps]
         digest = disk.digest(encode((wiring, shader.options["severity"])))
         return Chain(steps, digest, spell(shader.options["defines"]))
+
+
+def _function(stage: Stage) -> str:
+    run = stage.run
+    return run if isinstance(run, str) else f"{run.__module__}:{run.__qualname__}"
 
 
 def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:

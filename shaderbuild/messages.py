@@ -16,6 +16,7 @@ class Setup(Struct, array_like=True):
     cache: str
     import_path: list[str]
     local_plugins: dict[str, bytes]
+    preload: list[str] = []  # stage functions to import before they are needed
 
 
 class Recipe(Struct, array_like=True):

@@ -93,6 +93,10 @@ class Outputs:
         self._recover()
         return True
 
+    @property
+    def locked(self) -> bool:
+        return self._lock is not None
+
     def unlock(self) -> None:
         if self._journal:
             with contextlib.suppress(OSError):

@@ -99,16 +99,29 @@ class Pool(Generic[T]):
         """A worker with fewer than `depth` tasks."""
         best = min(self._workers, key=lambda worker: len(worker.tasks), default=None)
         if (best is None or best.tasks) and len(self._workers) < self.size:
-            assert self._setup
-            self._workers.append(best := Worker(self._inbox))
-            best.send(self._setup)
+            best = self._start()
         return best if best and len(best.tasks) < depth else None
+
+    def everyone(self) -> list[Worker[T]]:
+        """Start all the workers."""
+        while len(self._workers) < self.size:
+            self._start()
+        return list(self._workers)
+
+    def _start(self) -> Worker[T]:
+        assert self._setup
+        self._workers.append(worker := Worker(self._inbox))
+        worker.send(self._setup)
+        return worker
 
     def give(self, worker: Worker[T], task: T, call: Call) -> None:
         if not worker.tasks:
             worker.since = time.monotonic()
         worker.tasks.append(task)
         worker.send(call)
+
+    def cold(self) -> bool:
+        return len(self._workers) < self.size
 
     def busy(self) -> bool:
         return any(worker.tasks for worker in self._workers)

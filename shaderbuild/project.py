@@ -40,6 +40,7 @@ class Project:
         self.root, self.files, self.settings = files.root, files, settings
         self.environment: set[str] = set()  # plugins add the variables they read
         self.memo: dict[str, Any] = {}  # for plugins: lives as long as this reading of the manifest
+        self.globbed: dict[str, list[str]] = {}
         raw = self._parse()
         self.plugins = Plugins(self._local_plugins(raw))
         self.targets: dict[str, Target] = {t.name: t for t in self.plugins.collect("targets")}
@@ -86,7 +87,8 @@ class Project:
 
     def glob(self, pattern: str) -> list[str]:
         """Files that match, apart from those in output folders."""
-        return globs.glob(self.files, pattern, self._outs)
+        found = self.globbed[pattern] = globs.glob(self.files, pattern, self._outs)
+        return found
 
     def _parse(self) -> dict[str, Any]:
         text = self.settings.manifest

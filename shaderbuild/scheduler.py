@@ -7,10 +7,11 @@ import heapq
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator
+from typing import Any
 
 from shaderbuild.actions import Action, Cache, Outcome
 from shaderbuild.messages import Call, Reply
-from shaderbuild.pool import PATROL_SECONDS, Pool
+from shaderbuild.pool import PATROL_SECONDS, Pool, Worker
 
 _RERUNS = 3  # of an action whose files keep changing under it
 _QUEUED_PER_WORKER = 3  # so that a worker does not wait for us between small actions
@@ -25,13 +26,13 @@ class Lost(Exception):
 
 
 class Job:
-    __slots__ = ("cancelled", "careful", "rank", "steps")
+    __slots__ = ("cancelled", "careful", "rank", "started", "steps")
 
     def __init__(self, steps: Steps, careful: bool = False) -> None:
         self.steps = steps
         self.careful = careful  # accept a stored outcome only with all its products
         self.rank = 0
-        self.cancelled = False
+        self.cancelled = self.started = False
 
 
 class _Task:
@@ -59,6 +60,7 @@ class Scheduler:
         self._count = itertools.count(1)
 
     def add(self, job: Job, first: bool = False) -> None:
+        """Adding a job again, as `first`, hurries it."""
         if first:
             job.rank = -next(self._count)
             self._waiting.appendleft(job)
@@ -66,8 +68,11 @@ class Scheduler:
             job.rank = next(self._count)
             self._waiting.append(job)
 
-    def busy(self) -> bool:
-        return bool(self._waiting) or not all(task.unwanted() for task in self._tasks.values())
+    def warm(self, action: Action) -> None:
+        """Run an action in every worker, only for what that leaves loaded."""
+        if (inputs := self.cache.inputs(action)) is not None:
+            for worker in self.pool.everyone():
+                self._give(worker, _Task(action), inputs)
 
     def turn(self) -> None:
         """Start what can start, then wait a little for replies."""
@@ -75,14 +80,16 @@ class Scheduler:
         for _ in range(_HITS_PER_TURN):
             if not self._waiting or (len(self._ready) >= enough and self._waiting[0].rank > 0):
                 break
-            self._advance(self._waiting.popleft(), None)
+            if not (job := self._waiting.popleft()).started:
+                job.started = True
+                self._advance(job, None)
         self._dispatch()
         hungry = self._waiting and (len(self._ready) < enough or self._waiting[0].rank < 0)
         if self.pool.busy():
             self.pool.wait(0 if hungry else PATROL_SECONDS)
 
     def drop_unwanted(self) -> None:
-        self.pool.abandon(_Task.unwanted)
+        self.pool.abandon(lambda task: bool(task.jobs) and task.unwanted())
 
     def _advance(self, job: Job, answer: tuple[Outcome, bool] | Lost | None) -> None:
         if job.cancelled:
@@ -126,12 +133,17 @@ class Scheduler:
                 for job in task.jobs:
                     self._advance(job, Lost())
                 continue
-            task.given = True
-            step = task.action.step
-            call = Call(step.recipe, step.stage.tools, inputs, self.cache.files.epoch)
-            self.pool.give(worker, task, call)
+            self._give(worker, task, inputs)
+
+    def _give(self, worker: Worker[_Task], task: _Task, inputs: list[dict[str, Any]]) -> None:
+        task.given = True
+        step = task.action.step
+        call = Call(step.recipe, step.stage.tools, inputs, self.cache.files.epoch)
+        self.pool.give(worker, task, call)
 
     def _done(self, task: _Task, reply: Reply | None) -> None:
+        if not task.jobs:
+            return
         task.given = False
         task.runs += reply is not None
         if reply is None or (not self.cache.agrees(reply.reads) and task.runs < _RERUNS):

@@ -27,10 +27,12 @@ Progress = Callable[[int, int], None]
 
 
 class Session:
-    def __init__(self, folder: str | os.PathLike[str], settings: Settings | None = None) -> None:
+    def __init__(self, folder: str | os.PathLike[str] | Files, settings: Settings | None = None, *, lasting: bool = False) -> None:
+        """A `lasting` session expects many builds, and has its workers load their code ahead."""
+        self._lasting = lasting
         self.settings = settings or Settings()
         self._cap = size_cap()
-        self.files = Files(os.path.realpath(folder))
+        self.files = folder if isinstance(folder, Files) else Files(os.path.realpath(folder))
         self.project = Project(self.files, self.settings)
         # Made before any glob lists the folder that holds it.
         os.makedirs(self.project.out, exist_ok=True)
@@ -48,8 +50,7 @@ class Session:
         self._workers_hold: list[bytes] = []
         self._flushed = time.monotonic()
         self._plan()
-        self._code = disk.digest(b"".join(self._workers_hold))
-        if self.state.code == self._code:
+        if self.state.code == self._code():
             self.files.views.update(((view, raw), seen) for view, raw, seen in self.state.views)
 
     def __enter__(self) -> "Session":
@@ -87,6 +88,28 @@ class Session:
             self.end()
         return self.store.get(self.state.records[artifact.path].products.get(name, b""))
 
+    def replan(self) -> bool:
+        """Read the manifest again. False if it now needs another session, for another folder."""
+        self.builder.cancel()
+        self.files.forget()
+        project = Project(self.files, self.settings)
+        if project.out != self.project.out:
+            return False
+        self.project = project
+        self._plan()
+        return True
+
+    def commit(self) -> None:
+        self.outputs.commit(self._artifact_names, self._group_names)
+
+    def release(self) -> None:
+        """Write the index, and let other builds in."""
+        try:
+            if self.outputs.locked:
+                self.commit()
+        finally:
+            self.outputs.unlock()
+
     def begin(self) -> bool:
         """Start a round of work. True if something else has written to the output folder."""
         self.state.build += 1
@@ -109,8 +132,7 @@ class Session:
             self.store.flush()
 
     def end(self) -> Summary:
-        self.outputs.commit(self._artifact_names, self._group_names)
-        self.outputs.unlock()
+        self.release()
         return Summary(
             artifacts=len(self.graph.selected),
             compiled=len(self.builder.compiled),
@@ -128,7 +150,7 @@ class Session:
         live = {digest for _, digest in self.files.known.values()}
         self.files.views = {key: seen for key, seen in self.files.views.items() if key[1] in live}
         now.views = [(*key, seen) for key, seen in self.files.views.items()]
-        now.code, now.index = self._code, self.outputs.index
+        now.code, now.index = self._code(), self.outputs.index
         state.save(self.store, self.files.root, self.index_path, now)
         self.store.flush()
         self.store.evict(self._cap)
@@ -137,7 +159,7 @@ class Session:
     def current(self) -> bool:
         """Whether building again would do nothing, were the files as we last saw them."""
         nodes: list[Node] = [*self.graph.selected, *self.graph.groups]
-        return not self.files.contradicted and all(map(self.builder.current, nodes))
+        return not self.files.changed and all(map(self.builder.current, nodes))
 
     def close(self) -> None:
         self.builder.cancel()
@@ -145,6 +167,9 @@ class Session:
         self.outputs.unlock()
         self.store.flush()
         self.store.close()
+
+    def _code(self) -> bytes:
+        return disk.digest(b"".join(self._workers_hold))
 
     def _plan(self) -> None:
         project, pool = self.project, self.scheduler.pool
@@ -160,4 +185,6 @@ class Session:
         if hold != self._workers_hold:
             self._workers_hold = hold
             paths = [os.path.abspath(path) for path in sys.path]
-            pool.reset(Setup(project.root, self.store.folder, paths, project.plugins.local))
+            preload = graph.functions() if self._lasting else []
+            pool.reset(Setup(project.root, self.store.folder, paths, project.plugins.local, preload))
+            self.files.views.clear()

@@ -1,5 +1,6 @@
 """A worker process: runs stages until its coordinator goes away."""
 
+import contextlib
 import functools
 import os
 import queue
@@ -33,6 +34,9 @@ def main() -> None:
     os.chdir(setup.root)
     localcode.load(setup.local_plugins)
     files, store, epoch = Files(setup.root), Store(setup.cache), -1
+    for function in setup.preload:
+        with contextlib.suppress(Exception):  # its action will say what is wrong
+            resolve(function)
     decoder = Decoder(Call)
     while True:
         call = decoder.decode(inbox.get())

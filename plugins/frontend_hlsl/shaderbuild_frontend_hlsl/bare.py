@@ -39,7 +39,7 @@ def unix_text(data: bytes) -> str:
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(32)
 def lines(data: bytes, bare: bool) -> tuple[str, list[int]]:
     """The text with its comments blanked, and where each line of the served form starts in it."""
     text = unix_text(data)

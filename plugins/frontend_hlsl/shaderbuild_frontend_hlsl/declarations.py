@@ -20,10 +20,6 @@ _RESOURCE = re.compile(
 _CONSTRUCTOR = re.compile(
     r"(bool|u?int|dword|half|float|double|min1[026](float|u?int)|(u?int|float)(16|32|64)_t)(\d(x\d)?)?"
 )
-_PURE_INTRINSIC = re.compile(
-    r"abs|a?(sin|cos|tan)|as(float|u?int)|ceil|clamp|cross|degrees|dot|exp2?|floor|frac|length|lerp"
-    r"|log(2|10)?|max|min|mul|normalize|pow|radians|rcp|round|r?sqrt|saturate|sizeof|transpose"
-)
 _ASSIGNMENT = re.compile(r"\+\+|--|([-+*/%&|^]|<<|>>)=")
 _PLAIN_ATTRIBUTES = {"binding", "counter_binding", "image_format"}
 _WITHOUT_DESCRIPTOR = {"push_constant", "constant_id", "shader_record_ext", "shader_record_nv"}
@@ -272,10 +268,8 @@ def _variable(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration 
     member = items[head.stop - 2] == "::"
     if ("static" in words or "groupshared" in words) and not member:
         declaration = Declaration(Kind.STATIC, names, pieces)
-        calls = {a for a, b in itertools.pairwise(rest) if b == "(" and a.isidentifier()}
-        calls = {call for call in calls if not _CONSTRUCTOR.fullmatch(call)}
-        declaration.kept = bool(head.attributes) or _has_effects(rest, calls)
-        declaration.computed = bool(calls) or "{" in rest
+        declaration.kept = bool(head.attributes) or _runs_code(rest)
+        declaration.computed = declaration.kept or "{" in rest
         declaration.initialised = "=" in rest
         declaration.exported = "static" not in words
         return declaration
@@ -295,12 +289,13 @@ def _further_names(tokens: Tokens, index: int, end: int) -> list[str]:
     return names
 
 
-def _has_effects(initialiser: list[str], calls: set[str]) -> bool:
+def _runs_code(initialiser: list[str]) -> bool:
     """A second `=` counts, even where it belongs to a second declarator."""
     items = set(initialiser)
     if "." in items or initialiser.count("=") > 1 or any(map(_ASSIGNMENT.fullmatch, items)):
         return True
-    return not all(map(_PURE_INTRINSIC.fullmatch, calls))
+    calls = {a for a, b in itertools.pairwise(initialiser) if b == "(" and a.isidentifier()}
+    return not all(map(_CONSTRUCTOR.fullmatch, calls))
 
 
 def _bound(declaration: Declaration, head: _Head, rest: list[str], count: int) -> Declaration:

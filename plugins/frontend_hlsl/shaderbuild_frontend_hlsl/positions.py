@@ -90,7 +90,7 @@ def _place(
     return messages.at(item, path, *_line_and_column(data, start + offset)), exact
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(128)
 def _line_and_column(data: bytes, offset: int) -> tuple[int, int]:
     before = bare.unix_text(data)[:offset]
     # DXC counts columns in bytes.

@@ -52,6 +52,6 @@ def mention(pattern: re.Pattern[bytes], request: Request, source: includes.Sourc
     return bool(pattern.search(words)) or any(_has(pattern, text) for text in source.served)
 
 
-@functools.lru_cache(2048)
+@functools.lru_cache(256)
 def _has(pattern: re.Pattern[bytes], text: bytes) -> bool:
     return bool(pattern.search(text))

@@ -4,14 +4,14 @@ Preprocessed text is cut into chunks at its `#line` markers. Shaders that start 
 share what was worked out for them.
 """
 
-import functools
 from collections.abc import Iterable
 
 from shaderbuild import disk
 from shaderbuild_frontend_hlsl.declarations import Declaration, Kind, Piece, split
 from shaderbuild_frontend_hlsl.tokens import Tokens, Unsliceable
 
-_MOST_LINKED = 60_000  # declarations remembered, which bounds a worker's memory
+_UNITS_REMEMBERED = 10  # by their size, which bounds a worker's memory
+_LEAST_REMEMBERED = 500_000
 _COUNTED = {"RWStructuredBuffer", "AppendStructuredBuffer", "ConsumeStructuredBuffer"}
 
 
@@ -34,25 +34,36 @@ class Link:
 
 
 _starts: dict[bytes, Link] = {}
-_linked = 0
+_parsed: dict[str, tuple[list[Declaration], str]] = {}
+_weight = _largest = 0  # in characters of text
 
 
-@functools.lru_cache(1024)
 def _parse(text: str) -> tuple[list[Declaration], str]:
-    tokens = Tokens(text)
-    declarations, rest = split(tokens)
-    return declarations, tokens.rest(rest) if rest < len(tokens.items) else ""
+    global _weight
+    _weight += len(text) // 8  # for the link that is being made
+    if text not in _parsed:
+        _weight += len(text)
+        tokens = Tokens(text)
+        declarations, rest = split(tokens)
+        _parsed[text] = declarations, tokens.rest(rest) if rest < len(tokens.items) else ""
+    return _parsed[text]
+
+
+def _make_room(size: int) -> None:
+    global _weight, _largest
+    _largest = max(_largest, size)
+    if _weight > max(_LEAST_REMEMBERED, _UNITS_REMEMBERED * _largest):
+        _starts.clear()
+        _parsed.clear()
+        _weight = 0
 
 
 class Unit(Link):
     """The sum of its links. `flags` is whatever else decides whether a declaration compiles."""
 
     def __init__(self, text: str, flags: bytes = b"") -> None:
-        global _linked
         super().__init__(flags)
-        if _linked > _MOST_LINKED:
-            _starts.clear()
-            _linked = 0
+        _make_room(len(text))
         self.links: list[Link] = []
         link = _starts.get(flags) or _starts.setdefault(flags, Link(flags))
         for chunk in f"\n{text}".split("\n#line ")[1:]:
@@ -63,7 +74,6 @@ class Unit(Link):
                 self._add(link)
             else:
                 link = link.next.setdefault(chunk, self._link(link, chunk))
-                _linked += len(link.declarations) + 1
             self.links.append(link)
         if link.tail:
             raise Unsliceable

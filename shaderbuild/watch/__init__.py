@@ -1,0 +1,1 @@
+"""`shaderbuild watch`: rebuilds on every save."""

@@ -1,0 +1,290 @@
+"""The loop: waits for changes, and rebuilds what they affect in one lasting session."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from shaderbuild.actions import Action
+from shaderbuild.api import Artifact
+from shaderbuild.builder import Node
+from shaderbuild.errors import UsageError
+from shaderbuild.files import Files
+from shaderbuild.graph import GIVEN
+from shaderbuild.outputs import Published
+from shaderbuild.project import MANIFEST, Settings
+from shaderbuild.session import Session
+from shaderbuild.summary import Summary, failure
+from shaderbuild.watch.changes import Changes
+from shaderbuild.watch.dependents import Dependents
+
+_SAVE_AFTER = 1.0  # idle seconds before the session's state is stored
+_INDEX_EVERY = 0.25  # during a long round, at the most
+_LONGEST_SLEEP = 1.0 if os.name == "nt" else None  # there, Ctrl-C does not end a wait
+
+
+class Listener:
+    """Told what a watch does, on its thread. It must not block."""
+
+    def started(self, paths: Sequence[str]) -> None:
+        """A round of work began, or grew, because these files changed."""
+
+    def progress(self, left: int) -> None:
+        pass
+
+    def published(self, artifact: Artifact, entry: bytes, interface_changed: bool) -> None:
+        """`entry` is the artifact's JSON in the index."""
+
+    def finished(self, summary: Summary, session: Session | None) -> None:
+        """Without a session, the manifest is broken."""
+
+
+class Watcher:
+    def __init__(
+        self, folder: str, settings: Settings, listeners: Sequence[Listener], poll: bool = False
+    ) -> None:
+        self._settings, self._listeners = settings, listeners
+        self._files = Files(os.path.realpath(folder))
+        if not self._files.exists(MANIFEST):
+            raise UsageError(f"no {MANIFEST} in {self._files.root}: `shaderbuild init` writes one")
+        self._changes = Changes(self._files, self.wake, poll)
+        self._session: Session | None = None
+        self._dependents: Dependents | None = None  # None while the manifest is broken
+        self._plan_keys: set[str] = set()
+        self._installed: set[str] = set()  # not watched, but checked before each round
+        self._interfaces: dict[str, bytes | None] = {}
+        self._drawn: Callable[[Artifact], bool] | None = None
+        self._drawn_changed = self._stopping = self._in_round = self._worth_telling = False
+        self._signal = threading.Event()
+        self._error = ""
+        self._save_at: float | None = None
+        self._index_at = 0.0
+
+    def wake(self) -> None:
+        self._signal.set()
+        if self._session:
+            self._session.scheduler.pool.wake()
+
+    def stop(self) -> None:
+        """Any thread may call it."""
+        self._stopping = True
+        self.wake()
+
+    def prefer(self, drawn: Callable[[Artifact], bool] | None) -> None:
+        """Build these first from now on. Any thread may call it."""
+        self._drawn, self._drawn_changed = drawn, True
+        self.wake()
+
+    def run(self) -> None:
+        try:
+            self._guarded(self._replan)
+            while not self._stopping:
+                self._guarded(self._turn)
+        finally:
+            self._changes.close()
+            self._close_session()
+
+    def _guarded(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except BrokenPipeError:
+            self._stopping = True  # whoever read our output is gone
+        except (UsageError, OSError) as error:
+            self._break(str(error))
+
+    def _turn(self) -> None:
+        self._changes.collect()
+        if self._files.changed or self._changes.stirred or self._outputs_damaged():
+            self._react()
+        elif self._in_round:
+            self._work()
+        else:
+            self._sleep()
+
+    def _outputs_damaged(self) -> bool:
+        return bool(self._dependents and self._changes.outputs and self._changes.outputs.changed)
+
+    def _react(self) -> None:
+        session, files = self._session, self._files
+        if not self._in_round:
+            files.recheck(self._installed)
+        changed, files.changed = files.changed, set()
+        stirred, self._changes.stirred = self._changes.stirred, False
+        if not (session and self._dependents) or self._plan_changed(session, changed):
+            self._replan(changed)
+            return
+        builder = session.builder
+        self._dependents.add(node for node in builder.rebuilt if node not in builder.pending)
+        nodes = [*self._dependents.of(changed), *builder.outdated()]
+        edited = {path for path in changed if not path.endswith("/")}
+        if not (nodes or edited or self._outputs_damaged()):
+            return
+        if self._begin(session, edited, bool(nodes or edited or stirred)):
+            session.submit_all()
+        else:
+            builder.submit(dict.fromkeys(nodes))
+        self._hurry(session, nodes, edited)
+        session.scheduler.drop_unwanted()
+
+    def _plan_changed(self, session: Session, changed: set[str]) -> bool:
+        keys = changed & self._plan_keys
+        if any(os.path.isabs(key) or not key.endswith("/") for key in keys):
+            return True
+        if not keys:
+            return False
+        project, before = session.project, set(self._files.seen)
+        moved = any(project.glob(pattern) != found for pattern, found in [*project.globbed.items()])
+        self._plan_keys |= self._files.seen.keys() - before
+        self._changes.follow(self._plan_keys - self._installed)
+        return moved
+
+    def _replan(self, changed: set[str] | None = None) -> None:
+        files, self._dependents = self._files, None
+        self._changes.anything = True
+        self._changes.follow([MANIFEST])
+        if self._session and not self._session.replan():
+            self._close_session()
+        if self._session is None:
+            files.forget()
+            self._session = Session(files, self._settings, lasting=True)
+            self._changes.follow_outputs(self._session.outputs.files)
+        session = self._session
+        # All that changed up to here is in the new plan.
+        files.changed.clear()
+        self._plan_keys, self._error = set(files.seen), ""
+        self._installed = {key for key in self._plan_keys if _is_installed(key, session)}
+        self._changes.follow_globs(session.project.globbed)
+        self._changes.follow(self._plan_keys - self._installed)
+        records = session.state.records
+        self._interfaces = {name: _interface(r.products) for name, r in records.items()}
+        session.builder.on_publish = self._published
+        edited = {path for path in changed or () if not path.endswith("/")}
+        self._begin(session, edited, True)
+        self._dependents = Dependents(session)
+        session.submit_all()
+        self._hurry(session, list(session.builder.pending), edited)
+        self._changes.follow(files.seen.keys() - self._installed)
+
+    def _break(self, message: str) -> None:
+        """Until a change mends it, outputs stay as they are."""
+        self._dependents, self._in_round, self._changes.anything = None, False, True
+        if self._session:
+            self._session.builder.cancel()
+            with contextlib.suppress(OSError):
+                self._session.release()
+        self._changes.follow(self._files.seen.keys() - self._installed)
+        if message != self._error:
+            self._error = message
+            for listener in self._listeners:
+                listener.finished(failure(message), None)
+
+    def _begin(self, session: Session, edited: set[str], worth_telling: bool) -> bool:
+        """True if outputs are not as we left them."""
+        damaged = bool(session.outputs.files.changed)
+        if not self._in_round:
+            self._in_round, self._worth_telling = True, False
+            self._index_at = time.monotonic() + _INDEX_EVERY
+            damaged |= session.begin()
+        session.outputs.files.changed.clear()
+        self._worth_telling |= worth_telling
+        for listener in self._listeners if worth_telling else ():
+            listener.started(sorted(edited))
+        return damaged
+
+    def _hurry(self, session: Session, nodes: Sequence[Node], edited: set[str]) -> None:
+        artifacts = [node for node in nodes if isinstance(node, Artifact)]
+        saved = [artifact for artifact in artifacts if artifact.source in edited]
+        drawn = self._drawn or (lambda artifact: False)
+        # The last to be hurried goes first.
+        for some in ([*filter(drawn, artifacts)], saved, [*filter(drawn, saved)]):
+            session.builder.hurry(_with_checks(session, some))
+
+    def _work(self) -> None:
+        session = self._session
+        assert session and self._dependents
+        pending = session.builder.pending
+        if self._drawn_changed:
+            self._drawn_changed = False
+            self._hurry(session, list(pending), set())
+        if pending:
+            session.turn()
+            for listener in self._listeners:
+                listener.progress(len(pending))
+        if pending:
+            if (now := time.monotonic()) > self._index_at:
+                self._changes.follow(self._files.seen.keys() - self._installed)
+                session.commit()
+                self._index_at = now + max(_INDEX_EVERY, 20 * (time.monotonic() - now))
+            return
+        self._changes.follow(self._files.seen.keys() - self._installed)
+        if self._files.changed:
+            return
+        self._in_round = False
+        summary = session.end()
+        self._dependents.add(session.builder.rebuilt)
+        self._changes.anything = bool(self._dependents.unknown)
+        self._save_at = time.monotonic() + _SAVE_AFTER
+        for listener in self._listeners if self._worth_telling or summary.changed else ():
+            listener.finished(summary, session)
+        if session.scheduler.pool.cold():
+            _warm(session)
+
+    def _sleep(self) -> None:
+        session, now = self._session, time.monotonic()
+        if session and self._save_at is not None and now >= self._save_at:
+            self._save_at = None
+            session.save()
+            return
+        waits = (self._changes.delay(), self._save_at and self._save_at - now, _LONGEST_SLEEP)
+        timeout = min((wait for wait in waits if wait is not None), default=None)
+        if session:
+            session.scheduler.pool.wait(timeout)
+        else:
+            self._signal.wait(timeout)
+            self._signal.clear()
+
+    def _published(self, node: Node, old: Published | None, new: Published) -> None:
+        if isinstance(node, Artifact) and self._session:
+            interface = _interface(self._session.state.records[node.path].products)
+            changed = old is None or self._interfaces.get(node.path) != interface
+            self._interfaces[node.path] = interface
+            for listener in self._listeners:
+                listener.published(node, new.entry, changed)
+
+    def _close_session(self) -> None:
+        session, self._session, self._in_round = self._session, None, False
+        if session:
+            with contextlib.closing(session):
+                session.builder.cancel()
+                session.release()
+                session.save()
+
+
+def _interface(products: dict[str, bytes]) -> bytes | None:
+    return products.get("interface")
+
+
+def _with_checks(session: Session, artifacts: list[Artifact]) -> list[Artifact]:
+    """With those that they wait for before they are published."""
+    gates = (g for each in artifacts for g in session.graph.groups_of.get(each, ()) if g.gate)
+    return [*dict.fromkeys([*artifacts, *(m for gate in dict.fromkeys(gates) for m in gate.members)])]
+
+
+def _is_installed(key: str, session: Session) -> bool:
+    """Python's own folders, and where a tool was looked for in vain."""
+    ours = key in session.graph.tools or key in session.project.plugins.local
+    if ours or not os.path.isabs(key):
+        return False
+    return not session.files.exists(key) or any(key.startswith(path) for path in sys.path if path)
+
+
+def _warm(session: Session) -> None:
+    """Load the compiler and the headers before the first save needs them."""
+    graph = session.graph
+    for artifact in {item.shader.target: item for item in graph.selected[:16]}.values():
+        step = graph.chains[artifact.shader].steps[0]
+        if set(step.stage.needs) <= set(GIVEN) and not step.stage.compiles:
+            given = graph.given(artifact)
+            session.scheduler.warm(Action(step, [{name: given[name] for name in step.stage.needs}]))
