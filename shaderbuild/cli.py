@@ -1,28 +1,48 @@
 """Puts the core's and the plugins' commands together."""
 
 import gc
+import os
 import sys
+from collections.abc import Callable
 
 import typer
+from typer.main import get_command_name
 
 from shaderbuild.commands import build, cache, common, explain, info
 from shaderbuild.errors import UsageError
+from shaderbuild.files import Files
 from shaderbuild.plugins import Plugins
+from shaderbuild.project import MANIFEST, Project, Settings
 
 
-def application() -> typer.Typer:
+def application(plugins: Plugins) -> typer.Typer:
     app = typer.Typer(
         help="Builds HLSL shaders to DXIL and SPIR-V, and rebuilds only what a change affects.",
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
     )
-    plugins = Plugins()
     flags = [option for option in plugins.collect("options") if option.flag]
     app.command()(common.with_flags(build.build, flags))
-    for command in (explain.explain, *plugins.collect("commands"), info.doctor, info.plugins):
-        app.command()(command)
+    commands: list[Callable[..., None]] = [explain.explain, build.outputs]
+    commands += [*plugins.collect("commands"), info.doctor, info.plugins]
+    for command in commands:
+        app.command(context_settings=getattr(command, "context_settings", None))(command)
     app.add_typer(cache.app, name="cache")
+    return app
+
+
+def _application_for(words: list[str]) -> typer.Typer:
+    """A project's plugin files run only for a command that nothing installed has."""
+    app = application(Plugins())
+    functions = filter(None, (command.callback for command in app.registered_commands))
+    known = [get_command_name(function.__name__) for function in functions]
+    known += [str(group.name) for group in app.registered_groups]
+    if not words or words[0].startswith("-") or words[0] in known:
+        return app
+    for folder in (*words[1:], "."):
+        if os.path.isfile(os.path.join(folder, MANIFEST)):
+            return application(Project(Files(os.path.realpath(folder)), Settings()).plugins)
     return app
 
 
@@ -30,7 +50,7 @@ def run() -> None:
     # A build makes many objects and few cycles.
     gc.set_threshold(200_000, 20, 100)
     try:
-        application()(prog_name="shaderbuild")
+        _application_for(sys.argv[1:])(prog_name="shaderbuild")
     except UsageError as error:
         common.fail(str(error), 2)
     except OSError as error:

@@ -25,11 +25,26 @@ class Finding(Struct):
     variants: str | None  # which of them, in words
 
 
-class Summary(Struct):
+class Cost(Struct):
+    source: str
+    entry: str
+    artifacts: int
+    seconds: float
+
+
+class IdleAxis(Struct):
+    source: str
+    entry: str
+    axis: str
+
+
+class Summary(Struct, omit_defaults=True):
     artifacts: int
     compiled: int
     changed: list[str]
     diagnostics: list[Finding]
+    slowest: list[Cost] | None = None  # these two only on request
+    idle_axes: list[IdleAxis] | None = None
 
     @property
     def failed(self) -> bool:
@@ -44,6 +59,17 @@ class Summary(Struct):
         parts.append(f"{count(len(self.changed), 'file')} changed")
         parts += [count(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
         return ", ".join(parts)
+
+    def lists(self) -> str:
+        """The lists that were asked for, to stand above the line."""
+        lines = ["slowest shaders:"] * bool(self.slowest)
+        for cost in self.slowest or ():
+            artifacts = count(cost.artifacts, "artifact")
+            lines.append(f"{cost.seconds:9.3f} s  {cost.source} {cost.entry} ({artifacts})")
+        if self.idle_axes is not None:
+            lines.append("variant axes that change nothing:" + " none" * (not self.idle_axes))
+            lines += [f"  {idle.source} {idle.entry}: {idle.axis}" for idle in self.idle_axes]
+        return "".join(f"{line}\n" for line in lines)
 
 
 def count(number: int, noun: str) -> str:
@@ -100,12 +126,24 @@ def render(finding: Finding, root: str, colour: bool = False) -> str:
     kind = f"{finding.severity}[{finding.code}]"
     if colour:
         place, kind = f"\x1b[1m{place}\x1b[0m", f"\x1b[{_COLOURS[finding.severity]}m{kind}\x1b[0m"
+    return f"{place}: {kind}: " + "\n  ".join(details(finding))
+
+
+def render_msvc(finding: Finding, root: str) -> str:
+    """On one line and with a full path, as Visual Studio's error list needs."""
+    path = os.path.normpath(os.path.join(root, finding.file or ""))
+    place = ",".join(str(part) for part in (finding.line or 1, finding.column) if part)
+    return f"{path}({place}): {finding.severity} {finding.code}: " + "; ".join(details(finding))
+
+
+def details(finding: Finding) -> list[str]:
+    """The message, where it holds, and the help."""
     lines = _plain(finding.message).split("\n")
     where = [f"in {finding.variants}"] if finding.variants else []
     where += [f"for {finding.target}"] if finding.target else []
     lines += [_plain(", ".join(where))] if where else []
     lines += f"help: {_plain(finding.help)}".split("\n") if finding.help else []
-    return f"{place}: {kind}: " + "\n  ".join(lines)
+    return lines
 
 
 def _plain(text: str) -> str:

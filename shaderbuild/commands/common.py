@@ -1,5 +1,6 @@
 """Arguments and output that commands share. Plugins' commands may use them too."""
 
+import enum
 import inspect
 import os
 import sys
@@ -10,7 +11,7 @@ import typer
 
 from shaderbuild.api import Option
 from shaderbuild.project import MANIFEST, Settings
-from shaderbuild.summary import Finding, Summary, render
+from shaderbuild.summary import Finding, Summary, render, render_msvc
 
 Folder = Annotated[str, typer.Argument(metavar="[DIR]", help=f"The folder with {MANIFEST}")]
 Jobs = Annotated[
@@ -20,6 +21,14 @@ Targets = Annotated[list[str] | None, typer.Option("--target", help="Only this t
 Config = Annotated[str | None, typer.Option(help="A named config of the manifest")]
 Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these sources")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON")]
+
+
+class Style(enum.StrEnum):
+    gcc = "gcc"
+    msvc = "msvc"
+
+
+Diagnostics = Annotated[Style, typer.Option(help="The form of errors and warnings")]
 
 
 def settings(
@@ -49,13 +58,23 @@ def with_flags(command: Callable[..., None], flags: Iterable[Option]) -> Callabl
     return command
 
 
-def report(summary: Summary, root: str, json: bool) -> tuple[str, str]:
+def parses_for_itself(command: Callable[[typer.Context], None]) -> Callable[..., None]:
+    """Marks a command that finds its words, `--help` too, in its context's `args`."""
+    context = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+    command.context_settings = context  # type: ignore[attr-defined]
+    return command
+
+
+def report(summary: Summary, root: str, json: bool, style: str = "gcc") -> tuple[str, str]:
     """The text for standard output and for standard error."""
     if json:
         return summary.json() + "\n", ""
     colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
-    findings = "".join(render(finding, root, colour) + "\n" for finding in summary.diagnostics)
-    return summary.line() + "\n", findings
+    findings = (
+        render_msvc(finding, root) if style == "msvc" else render(finding, root, colour)
+        for finding in summary.diagnostics
+    )
+    return summary.lists() + summary.line() + "\n", "".join(f"{text}\n" for text in findings)
 
 
 def fail(message: str, status: int) -> NoReturn:

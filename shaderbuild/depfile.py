@@ -1,0 +1,65 @@
+"""What an outer build system must know: the files that a build reads and those that it writes."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from shaderbuild.disk import MISSING
+from shaderbuild.errors import UsageError
+from shaderbuild.graph import Graph
+from shaderbuild.naming import is_loose
+from shaderbuild.session import Session
+
+
+def declared_outputs(graph: Graph) -> bytes:
+    """One a line. Files that stages name as they run, such as reflection, are in the index."""
+    paths = [graph.project.settings.index]
+    paths += [artifact.path for artifact in graph.selected if is_loose(artifact)]
+    paths += [path for group in graph.groups for path in group.outputs.values()]
+    return "".join(f"{path}\n" for path in paths).encode()
+
+
+def inputs(session: Session) -> list[str]:
+    """A listing, or a look-up that found nothing, stands as its folder, whose time shows a change.
+
+    Folders that change at every build are left out: ours, the outer build's, which is the working
+    folder unless the project lies in that, and Python packages, which gain a __pycache__.
+    """
+    root, here = session.files.root, os.path.realpath(".")
+    restless = [session.project.out, *[here] * (not _within(root, here))]
+    code = session.graph.code.paths
+    packages = {os.path.dirname(path) for path in code if path.endswith("__init__.py")}
+    files, folders = set(), set()
+    for path, (_, digest) in session.files.seen.items():
+        full = session.files.full(path)
+        if digest != MISSING and not path.endswith("/"):
+            files.add(_without_dots(full))
+            continue
+        while not os.path.isdir(full) and full != os.path.dirname(full):
+            full = os.path.dirname(full)
+        folders.add(_without_dots(full))
+    calm = [f for f in folders if not any(_within(f, each) for each in (*restless, *packages))]
+    return sorted([*files, *filter(os.path.exists, calm)])
+
+
+def rule(target: str, paths: Iterable[str]) -> bytes:
+    return os.fsencode(" \\\n  ".join([f"{_escape(target)}:", *map(_escape, paths)]) + "\n")
+
+
+def _without_dots(path: str) -> str:
+    """Make and Ninja would cancel `..` against a folder that may be a link."""
+    folder, name = os.path.split(path)
+    if ".." not in path:
+        return os.path.normpath(path)
+    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
+
+
+def _within(path: str, folder: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+
+def _escape(path: str) -> str:
+    if re.search(r"[\r\n\t]", path):
+        raise UsageError(f"a depfile cannot name {path!r}: rename it")
+    path = re.sub(r"(\\*) ", r"\1\1\\ ", path.replace(os.sep, "/"))
+    return path.replace("#", "\\#").replace("$", "$$")

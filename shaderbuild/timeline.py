@@ -1,0 +1,47 @@
+"""Records the actions that a build runs, as a trace in Chrome's JSON format, for Perfetto."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from shaderbuild.actions import Action, Outcome
+from shaderbuild.messages import Reply
+from shaderbuild.session import Session
+from shaderbuild.state import KEY_BYTES
+
+
+class Timeline:
+    def __init__(self, session: Session) -> None:
+        self._records = session.state.records
+        self._started = time.time()
+        self._runs: list[tuple[str, bytes, int, float, float]] = []
+        session.scheduler.on_run = self._ran
+
+    def trace(self) -> bytes:
+        """A track for the whole build and one for each worker. Stored results take no time."""
+        users: dict[bytes, list[str]] = {}
+        for name, record in self._records.items():
+            for start in range(0, len(record.trace), KEY_BYTES):
+                users.setdefault(record.trace[start : start + KEY_BYTES], []).append(name)
+        events = [self._span("build", 0, self._started, time.time() - self._started)]
+        tracks = {0: 0}
+        for stage, key, worker, started, seconds in self._runs:
+            names = [name.removeprefix(".") for name in users.get(key, ["dropped"])]
+            track = tracks.setdefault(worker, len(tracks))
+            span = self._span(f"{stage} {names[0]}", track, started, seconds)
+            events.append(span | {"cat": stage, "args": {"shared_by": len(names)}})
+        for track in tracks.values():
+            label = {"name": f"worker {track}" if track else "shaderbuild"}
+            events.append({"name": "thread_name", "ph": "M", "pid": 1, "tid": track, "args": label})
+        return msgspec.json.encode({"traceEvents": events, "displayTimeUnit": "ms"}) + b"\n"
+
+    def _ran(self, action: Action, reply: Reply, outcome: Outcome) -> None:
+        started = reply.started or time.time()  # a worker that crashed did not say
+        self._runs.append(
+            (action.step.stage.name, outcome.key, reply.worker, started, reply.seconds)
+        )
+
+    def _span(self, name: str, track: int, started: float, seconds: float) -> dict[str, Any]:
+        start, length = int((started - self._started) * 1e6), int(seconds * 1e6)
+        return {"name": name, "ph": "X", "pid": 1, "tid": track, "ts": start, "dur": length}
