@@ -34,6 +34,7 @@ class Chain(Struct, eq=False):
     steps: list[Step]
     digest: bytes  # of the steps and the options that judge their results
     defines: dict[str, str]
+    products: frozenset[str]  # all that an artifact may come to have
 
 
 class Graph:
@@ -56,6 +57,7 @@ class Graph:
         for group in self.groups:
             self.step(group.stage)
             for member in group.members:
+                self._check_needs(group.stage, member.shader)
                 self.groups_of.setdefault(member, []).append(group)
         self.gates = {group: self._gates(group) for group in self.groups if group.packages}
         self.behind: dict[Group, list[Group]] = {}
@@ -89,6 +91,13 @@ class Graph:
             self._steps[id(stage)] = Step(stage, recipe, disk.digest(recipe))
         return self._steps[id(stage)]
 
+    def _check_needs(self, stage: Stage, shader: Shader) -> None:
+        for product in () if stage.optional else stage.needs:
+            if product not in self.chains[shader].products:
+                raise UsageError(
+                    f"{shader.place}: stage `{stage.name}` needs `{product}`, which no stage makes"
+                )
+
     def _gates(self, group: Group) -> list[Group]:
         return [*{g: None for member in group.members for g in self.groups_of[member] if g.gate}]
 
@@ -97,7 +106,8 @@ class Graph:
         steps = [self.step(stage) for stage in _ordered(stages, shader)]
         wiring = [(step.digest, step.stage.needs, step.stage.makes) for step in steps]
         digest = disk.digest(encode((wiring, shader.options["severity"])))
-        return Chain(steps, digest, spell(shader.options["defines"]))
+        products = frozenset(GIVEN).union(*(stage.makes for stage in stages))
+        return Chain(steps, digest, spell(shader.options["defines"]), products)
 
 
 def _function(stage: Stage) -> str:

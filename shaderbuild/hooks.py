@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 if TYPE_CHECKING:
     from shaderbuild.api import Artifact, Group, Option, Shader, Stage, Target
+    from shaderbuild.options import Value
     from shaderbuild.project import Project
+
+    VariantSource = Callable[[Project, str], Iterable[Mapping[str, Value]]]
 
 hook = pluggy.HookimplMarker("shaderbuild")
 _spec = pluggy.HookspecMarker("shaderbuild")
@@ -30,6 +33,12 @@ def shaderbuild_tables() -> Iterable[tuple[str, Any]]:
 @_spec
 def shaderbuild_targets() -> Iterable[Target]:
     """Binary formats."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_variants() -> Iterable[tuple[str, VariantSource]]:
+    """What `variants = "NAME"` stands for, as (NAME, a function from a source to its variants)."""
     raise NotImplementedError
 
 

@@ -98,7 +98,7 @@ def fill(project: Project, artifacts: Sequence[Artifact], key: str) -> dict[Arti
         variants = [(item.defines, item.undefined) for item in items]
         namer = Namer(shader.options[key], project, shader.target, shader.place, variants, key)
         names.update(zip(items, namer.paths(source, shader.entry, shader.stage), strict=True))
-    return names
+    return {item: names[item] for item in artifacts if item in names}
 
 
 def check_declared(artifacts: Sequence[Artifact], groups: Sequence[Group]) -> None:

@@ -38,7 +38,7 @@ _KEYS = {
     "ignore": list[str],
     "stage": str,
     "entry": str | list[str],
-    "variants": dict[str, list[Value]] | list[dict[str, Value]],
+    "variants": dict[str, list[Value]] | list[dict[str, Value]] | str,
     "exclude": list[dict[str, Value | list[Value]]],
 }
 
@@ -63,13 +63,14 @@ class _Table(Struct):
 def expand(project: Project) -> list[Artifact]:
     tables, total = [], 0
     for number, raw in enumerate(project.shaders, 1):
-        tables.append(table := _read(project, raw, number))
-        total += table.size()
-        if total > MAX_ARTIFACTS:
-            raise UsageError(
-                f"{table.place}: `variants` brings the project to {total:,} artifacts, and the "
-                f"limit is {MAX_ARTIFACTS:,}: list the variants that you use"
-            )
+        for table in _read(project, raw, number):
+            tables.append(table)
+            total += table.size()
+            if total > MAX_ARTIFACTS:
+                raise UsageError(
+                    f"{table.place}: `variants` brings the project to {total:,} artifacts, and "
+                    f"the limit is {MAX_ARTIFACTS:,}: list the variants that you use"
+                )
     shaders: dict[bytes, Shader] = {}
     artifacts = [item for table in tables for item in _artifacts(project, table, shaders)]
     check_distinct(artifacts)
@@ -77,7 +78,7 @@ def expand(project: Project) -> list[Artifact]:
     return artifacts
 
 
-def _read(project: Project, raw: Any, number: int) -> _Table:
+def _read(project: Project, raw: Any, number: int) -> Iterator[_Table]:
     place = f"{MANIFEST}: [[shader]] {number}"
     if isinstance(raw, dict) and isinstance(raw.get("source"), str):
         place += f" ({raw['source']})"
@@ -101,10 +102,32 @@ def _read(project: Project, raw: Any, number: int) -> _Table:
     if not entries or not all(entry.replace("::", "_").isidentifier() for entry in entries):
         raise UsageError(f"{place}: `entry` must name a function, or list several")
     variants = keys.get("variants", {})
+    parts = [(sources, variants)]
+    if isinstance(variants, str):
+        parts = list(_from_plugin(project, variants, sources, f"{place}: `variants`"))
+        if not (variants := [variant for _, listed in parts for variant in listed]):
+            return
     names = _axes(variants, place)
     exclude = [_rule(rule, names, f"{place}: `exclude`") for rule in keys.get("exclude", ())]
     targets = list(dict.fromkeys(options["targets"]))
-    return _Table(place, layer, sources, entries, targets, variants, exclude)
+    for some, chosen in parts:
+        yield _Table(place, layer, some, entries, targets, chosen, exclude)
+
+
+def _from_plugin(
+    project: Project, name: str, sources: dict[str, str], place: str
+) -> Iterator[tuple[dict[str, str], list[dict[str, Value]]]]:
+    """Each source with its variants, of which a plugin may repeat some or give none."""
+    known = dict(project.plugins.collect("variants"))
+    if name not in known:
+        hint = suggest(name, list(known)) if known else "write a table, or add the plugin"
+        raise UsageError(f"{place}: no plugin gives `{name}`: {hint}")
+    for source, stage in sources.items():
+        given = list(itertools.islice(known[name](project, source), MAX_ARTIFACTS + 1))
+        listed = convert(given, list[dict[str, Value]], f"{place}: `{name}`")
+        distinct = {frozenset(spell(variant).items()): variant for variant in listed}
+        if distinct:
+            yield {source: stage}, list(distinct.values())
 
 
 def _axes(variants: Any, place: str) -> dict[str, list[Value]]:
