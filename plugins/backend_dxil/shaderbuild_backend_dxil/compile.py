@@ -34,8 +34,14 @@ def original(request: Request) -> Result:
         result = hlsl.original(request, _finish, [*args, "-Vd"])
         result.products["refusal"] = "\n".join(errors).encode()
     if "pdb" in result.products:
-        result.publish["pdb"] = pdb
+        result.publish["pdb"] = pdb or _named_by_hash(args, result.products["binary"])
     return result
+
+
+def _named_by_hash(args: Sequence[str], binary: bytes) -> str:
+    """Given a folder for -Fd, DXC names the PDB, and records that after two 16-bit fields."""
+    name = container.parts(binary)["ILDN"][4:].partition(b"\0")[0].decode()
+    return posixpath.normpath(args[args.index("-Fd") + 1] + name)
 
 
 def refuse(request: Request) -> Result:

@@ -17,7 +17,7 @@ def shaderbuild_targets() -> Iterable[Target]:
 def shaderbuild_options() -> Iterable[Option]:
     return (
         Option("root_signature", str, "", "The macro that holds the root signature"),
-        Option("pdb", bool, False, "Write debug information to a .pdb beside the binary"),
+        Option("pdb", bool | str, False, "Write a .pdb beside the binary, or into this folder"),
     )
 
 
@@ -32,7 +32,9 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
         args += ["-Zi", "-Qembed_debug"] if options["debug_info"] else ["-Zi"]
     if options["strip"]:
         args.append("-Qstrip_reflect")
-    needs = ("path",) if options["pdb"] else ()
+    if options["pdb"] and options["pdb"] is not True:
+        args += ["-Fd", project.path(options["pdb"], f"{shader.place}: `pdb`") + "/"]
+    needs = ("path",) if options["pdb"] is True else ()
     backend, refusal = "shaderbuild_backend_dxil.compile", ("refusal",)
     return [
         *pipeline.stages(project, shader, backend, args, needs, refusal),
