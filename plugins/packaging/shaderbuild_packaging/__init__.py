@@ -1,0 +1,1 @@
+"""Output formats for engines: C headers, NVSP blobs and packs."""
