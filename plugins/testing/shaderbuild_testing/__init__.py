@@ -1,0 +1,1 @@
+"""Throwaway projects for testing plugins. pytest finds the fixture by itself."""
