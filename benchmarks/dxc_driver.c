@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
   for (int i = 1; i < argc; ++i) {
     if (!strcmp(argv[i], "-Fo") && i + 1 < argc) output = argv[++i];
     else if (!strcmp(argv[i], "-MF") && i + 1 < argc) depfile = fopen(argv[++i], "w");
-    else {
+    else if (strcmp(argv[i], "-nologo")) { /* which only dxc.exe takes */
       if (!source && strcmp(argv[i - 1], "-I") && !access(argv[i], R_OK)) source = argv[i];
       args[count++] = widen(argv[i]);
     }

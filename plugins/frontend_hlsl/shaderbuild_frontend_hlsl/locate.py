@@ -54,9 +54,9 @@ def _candidates(exists: Callable[[str], bool]) -> Iterator[Compiler]:
     program = "dxc.exe" if sys.platform == "win32" else "dxc"
     for folder in os.get_exec_path():
         if exists(path := os.path.abspath(os.path.join(folder, program))):
-            yield from _near(os.path.dirname(os.path.realpath(path)), "beside dxc on PATH")
+            yield from near(os.path.dirname(os.path.realpath(path)), "beside dxc on PATH")
     if sdk := os.environ.get("VULKAN_SDK"):
-        yield from _near(os.path.join(sdk, "bin"), "the Vulkan SDK")
+        yield from near(os.path.join(sdk, "bin"), "the Vulkan SDK")
     if programs := os.environ.get("PROGRAMFILES(X86)"):
         kits = os.path.join(glob.escape(programs), "Windows Kits", "10", "bin", "10.*", "x64")
         for folder in sorted(glob.glob(kits), reverse=True):
@@ -66,7 +66,7 @@ def _candidates(exists: Callable[[str], bool]) -> Iterator[Compiler]:
         yield Compiler(os.path.join(os.path.dirname(carrier.origin), _CARRIED), FALLBACK)
 
 
-def _near(programs: str, origin: str) -> Iterator[Compiler]:
+def near(programs: str, origin: str) -> Iterator[Compiler]:
     yield Compiler(os.path.join(programs, LIBRARY), origin)
     yield Compiler(os.path.join(os.path.dirname(programs), "lib", LIBRARY), origin)
 

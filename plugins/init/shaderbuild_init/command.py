@@ -9,19 +9,28 @@ from shaderbuild.project import MANIFEST
 from shaderbuild.summary import count
 from shaderbuild_init import render, survey
 from shaderbuild_init.trials import Trials
+from shaderbuild_shadermake import importer
 
 
-def run(folder: str, jobs: int | None, force: bool) -> None:
+def run(folder: str, jobs: int | None, force: bool, shadermake: list[str]) -> None:
     path = os.path.join(folder, MANIFEST)
     if os.path.exists(path) and not force:
         raise UsageError(f"{path} exists: pass --force to replace it")
-    draft = survey.survey(Files(os.path.realpath(folder)))
+    files = Files(os.path.realpath(folder))
+    if shadermake:
+        return _convert(path, files, [importer.words(line) for line in shadermake])
+    draft = survey.survey(files)
+    if configs := importer.configs(files, draft.files):
+        print(f"converting {', '.join(configs)} with ShaderMake's default flags", file=sys.stderr)
+        print('  for yours, pass --force --shadermake "FLAGS" for each platform', file=sys.stderr)
+        folders = draft.options.get("include_dirs", ())
+        includes = [f"-I{files.full(each)}" for each in folders]
+        return _convert(path, files, [["-c", files.full(each), *includes] for each in configs])
     if not draft.shaders:
         raise UsageError(f"found no HLSL with an entry point under {os.path.abspath(folder)}")
     print(f"trying {count(len(draft.shaders), 'shader')}", file=sys.stderr)
     Trials(folder, draft, jobs).settle()
-    with open(path, "w", encoding="utf-8", newline="\n") as file:
-        file.write(render.manifest(draft))
+    _write(path, render.manifest(draft))
     failing = sum(shader.left_out for shader in draft.shaders)
     built = count(len(draft.shaders) - failing, "shader")
     print(f"wrote {path}: {built} for {' and '.join(draft.targets)}")
@@ -29,3 +38,15 @@ def run(folder: str, jobs: int | None, force: bool) -> None:
         print(f"{failing} did not build, and stand there as comments with their errors")
     if failing == len(draft.shaders):
         sys.exit(1)
+
+
+def _convert(path: str, files: Files, command_lines: list[list[str]]) -> None:
+    manifest = importer.manifest(files, command_lines)
+    _write(path, render.document(manifest))
+    targets = " and ".join(manifest["project"]["targets"])
+    print(f"wrote {path}: {count(len(manifest['shader']), 'shader')} for {targets}")
+
+
+def _write(path: str, text: str) -> None:
+    with open(path, "w", encoding="utf-8", newline="\n") as file:
+        file.write(text)

@@ -30,6 +30,15 @@ def manifest(draft: Draft) -> str:
     return "\n".join(tables)
 
 
+def document(manifest: dict[str, Any]) -> str:
+    """A manifest that is complete already."""
+    tables = [_table("[project]", manifest["project"])]
+    tables += [
+        _table(f"[target.{name}]", keys) for name, keys in manifest["target"].items() if keys
+    ]
+    return "\n".join([*tables, *(_table("[[shader]]", keys) for keys in manifest["shader"])])
+
+
 def _patterns(sources: list[str], files: list[str]) -> list[str]:
     left, patterns = set(sources), []
     caught: dict[str, set[str]] = {}
@@ -63,5 +72,12 @@ def _table(title: str, keys: dict[str, Any]) -> str:
 def _value(value: Any) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
-    text = json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are TOML's too
-    return json.dumps(value, ensure_ascii=False, indent=2) if len(text) > 80 else text
+    if not isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)  # JSON's strings are TOML's too
+    items = [_value(item) for item in value]
+    if len(text := f"[{', '.join(items)}]") <= 80:
+        return text
+    # A flag's values stay on its line.
+    flags = items[0].startswith('"-')
+    lines = (" " * (flags and item[1] != "-") or "\n  " for item in items)
+    return "[" + ",".join(gap + item for gap, item in zip(lines, items, strict=True)) + "\n]"

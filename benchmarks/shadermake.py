@@ -1,0 +1,74 @@
+"""Times `shaderbuild shadermake` and ShaderMake side by side, with one DXC. See docs/engines.md."""
+
+import argparse
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+from peers import SHADERBUILD, Peer, build_driver
+
+
+class Maker(Peer):
+    """A copy of the tree, built by one command for each set of flags."""
+
+    def __init__(self, command, tree, home, flags):
+        super().__init__(tree, home / "tree")
+        self.env = os.environ | {"SHADERBUILD_CACHE": str(home / "cache")}
+        self.outs = [home / f"out{number}" for number in range(len(flags))]
+        pairs = zip(flags, self.outs, strict=True)
+        self.commands = [[*command, *shlex.split(each), "-o", out] for each, out in pairs]
+
+    def build(self):
+        return sum(self.timed(command, env=self.env)[0] for command in self.commands)
+
+    def edit(self, name, old, new):
+        data = (self.root / name).read_bytes()
+        assert old.encode() in data, f"{name} does not hold {old}"
+        (self.root / name).write_bytes(data.replace(old.encode(), new.encode(), 1))
+
+    def names(self):
+        files = (path for out in self.outs for path in out.rglob("[!.]*") if path.is_file())
+        return {path.relative_to(self.root.parent) for path in files}
+
+
+def contest(options, scratch):
+    """Gives each step's name, with our seconds and ShaderMake's."""
+    theirs = [os.path.abspath(options.shadermake), "--compiler", build_driver(scratch)]
+    makers = [
+        Maker([SHADERBUILD, "shadermake"], options.tree, scratch / "ours", options.flags),
+        Maker(theirs, options.tree, scratch / "theirs", options.flags),
+    ]
+    steps = {"cold": None, "no-op": None}
+    for header in options.comment:
+        steps[f"comment in {os.path.basename(header)}"] = (header, "", "// A new first line.\n")
+    for edit in options.edit:
+        steps[f"code in {os.path.basename(edit[0])}"] = edit
+    for step, edit in steps.items():
+        for maker in makers if edit else ():
+            maker.edit(*edit)
+        yield step, [maker.build() for maker in makers]
+    assert makers[0].names() == makers[1].names(), "the two wrote different files"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add, many = parser.add_argument, {"action": "append", "default": []}
+    add("shadermake", help="the ShaderMake program")
+    add("tree", help="a folder with a config and its shaders")
+    add("--flags", required=True, help="of one run, without -o and --compiler", **many)
+    add("--comment", metavar="HEADER", help="a header to add a comment to", **many)
+    add("--edit", nargs=3, metavar=("HEADER", "OLD", "NEW"), help="an edit to its code", **many)
+    add("--repeat", type=int, default=3, help="runs to take each median of")
+    options, runs = parser.parse_args(), []
+    for _ in range(options.repeat):
+        with tempfile.TemporaryDirectory() as scratch:
+            runs.append(dict(contest(options, Path(scratch))))
+    for step in runs[0]:
+        sides = zip(*(run[step] for run in runs), strict=True)
+        ours, theirs = (sorted(side)[len(side) // 2] for side in sides)
+        print(f"{step:40} {ours:7.3f} s | ShaderMake {theirs:7.3f} s | {theirs / ours:5.2f}x")
+
+
+if __name__ == "__main__":
+    main()
