@@ -271,6 +271,11 @@ def test_the_command_reads_any_file(project, target):
     jsonschema.validate(json.loads(project.run("reflect", "shader.bin", "--json").stdout), SCHEMA)
 
 
+def test_names_cannot_drive_the_terminal(project):
+    project.write({"a.spv": binary(case("matrix_layout"), "spirv").replace(b"skew", b"\x1b[2J")})
+    assert "\\x1b[2J" in project.run("reflect", "a.spv").stdout
+
+
 def test_the_published_schema_is_current(project):
     assert json.loads(project.run("reflect", "--schema").stdout) == SCHEMA
     with pytest.raises(jsonschema.ValidationError):

@@ -3,6 +3,7 @@ import pytest
 from reflect.shaders import binary, by_name, case, compute, reflection, validate
 from shaderbuild.errors import BinaryError
 from shaderbuild_backend_spirv.counters import remove_unused
+from shaderbuild_backend_spirv.index import Index
 from shaderbuild_backend_spirv.module import parse
 from shaderbuild_reflect.model import Counter
 from shaderbuild_reflect.read import reflect
@@ -73,6 +74,17 @@ def test_a_literal_that_equals_the_counter_s_id_is_no_use_of_it():
     store = next(item for item in module.instructions if item.op == "OpStore")
     store.operands += (2, counter.id)  # Aligned, and the alignment
     assert b"counter.var" not in remove_unused(module.to_bytes())[0]
+
+
+def test_debug_information_about_a_counter_is_no_use_of_it():
+    flags = PRESERVE, "-fspv-debug=vulkan"
+    module = parse(binary(case("counter_phantom"), "spirv", "cs_6_6", *flags))
+    dst, counter = Index(module).variables("StorageBuffer")
+    records = [item for item in Index(module).by_op["OpExtInst"] if dst.id in item.operands[2:]]
+    records[0].operands = tuple(counter.id if w == dst.id else w for w in records[0].operands)
+    mended, names = remove_unused(module.to_bytes())
+    assert names == ["Dst"]
+    validate(mended)
 
 
 def test_a_buffer_used_only_for_its_counter_still_has_it():

@@ -39,7 +39,7 @@ def reflect(binary: bytes, compiler: dxc.Dxc | None = None) -> Reflection:
         else:
             raise BinaryError("it is neither a SPIR-V module nor a DXIL container")
     except _DAMAGE as error:
-        raise BinaryError(f"its contents are damaged ({type(error).__name__}: {error})") from error
+        raise BinaryError("it is damaged: its contents do not fit together") from error
     _limit_members(found)
     return found
 

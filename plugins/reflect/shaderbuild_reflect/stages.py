@@ -36,7 +36,11 @@ def reflect_artifact(request: Request) -> Result:
 
 def reflect_file(request: Request) -> Result:
     found = reflect(request.inputs["binary"], dxc.load(request.tools[0]))
-    return Result({"reflection": msgspec.json.encode(found)})
+    try:
+        _decode(data := msgspec.json.encode(found))
+    except msgspec.ValidationError as error:
+        raise BinaryError(f"it is damaged: {error}") from None
+    return Result({"reflection": data})
 
 
 def compare_layouts(request: Request) -> Result:

@@ -27,9 +27,9 @@ def show(title: str, reflection: Reflection) -> None:
     console.print(f"{reflection.stage}, {reflection.target} {reflection.version}")
     for label, text in _facts(reflection):
         if text:
-            console.print(f"{label}: {text}")
+            console.print(_plain(f"{label}: {text}"))
     for name, columns, rows in _tables(reflection):
-        cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
+        cells = [["" if cell is None else _plain(str(cell)) for cell in row] for row in rows]
         if cells:
             used = [at for at in range(len(cells[0])) if any(row[at] for row in cells)]
             table = Table(box=box.SIMPLE_HEAD, show_edge=False)
@@ -37,9 +37,14 @@ def show(title: str, reflection: Reflection) -> None:
                 table.add_column(columns.split()[at], overflow="fold")
             for row in cells:
                 table.add_row(*(row[at] for at in used))
-            console.print(f"\n{name}", style="bold")
+            console.print(f"\n{_plain(name)}", style="bold")
             console.print(table)
     console.print()
+
+
+def _plain(text: str) -> str:
+    """Names from a binary must not drive the terminal, nor fail in its encoding."""
+    return text.encode("unicode_escape").decode()
 
 
 def _facts(shader: Reflection) -> Iterator[tuple[str, str]]:

@@ -39,6 +39,7 @@ def _varyings(producer: EntryPoint, consumer: EntryPoint, target: Target) -> Ite
     by_semantic = {row.semantic: row for row in outputs if row.semantic}
     # D3D12 links a mesh shader by semantic alone. Everything else goes by position.
     positional = target == "spirv" or producer.stage != "mesh"
+    fix = _SAME_STRUCT + ", or pin each with `[[vk::location(N)]]`" * (target == "spirv")
     for varying in consumer.inputs:
         if varying.location is None:
             continue
@@ -51,7 +52,7 @@ def _varyings(producer: EntryPoint, consumer: EntryPoint, target: Target) -> Ite
                     given = there[0]
             if problem := _problem(given, wanted, producer.stage, consumer.stage, positional):
                 name = wanted.semantic.removesuffix("0")
-                yield Finding("link-mismatch", f"`{wanted.semantic}` {problem}", _SAME_STRUCT, name)
+                yield Finding("link-mismatch", f"`{wanted.semantic}` {problem}", fix, name)
                 break
 
 
