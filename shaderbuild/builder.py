@@ -77,7 +77,9 @@ class Builder:
     def outdated(self) -> list[Node]:
         """Those under way that have read a file which has changed since."""
         current = self._scheduler.cache.current
-        return [node for node, record in self._partial.items() if not all(map(current, record.reads))]
+        return [
+            node for node, record in self._partial.items() if not all(map(current, record.reads))
+        ]
 
     def cancel(self) -> None:
         for job in filter(None, self.pending.values()):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import typer
 from typer.main import get_command_name
 
-from shaderbuild.commands import build, cache, common, explain, info
+from shaderbuild.commands import build, cache, common, explain, info, watch
 from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
 from shaderbuild.plugins import Plugins
@@ -23,7 +23,8 @@ def application(plugins: Plugins) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     flags = [option for option in plugins.collect("options") if option.flag]
-    app.command()(common.with_flags(build.build, flags))
+    for building in (build.build, watch.watch):
+        app.command()(common.with_flags(building, flags))
     commands: list[Callable[..., None]] = [explain.explain, build.outputs]
     commands += [*plugins.collect("commands"), info.doctor, info.plugins]
     for command in commands:

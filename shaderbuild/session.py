@@ -27,7 +27,13 @@ Progress = Callable[[int, int], None]
 
 
 class Session:
-    def __init__(self, folder: str | os.PathLike[str] | Files, settings: Settings | None = None, *, lasting: bool = False) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | Files,
+        settings: Settings | None = None,
+        *,
+        lasting: bool = False,
+    ) -> None:
         """A `lasting` session expects many builds, and has its workers load their code ahead."""
         self._lasting = lasting
         self.settings = settings or Settings()
@@ -186,5 +192,7 @@ class Session:
             self._workers_hold = hold
             paths = [os.path.abspath(path) for path in sys.path]
             preload = graph.functions() if self._lasting else []
-            pool.reset(Setup(project.root, self.store.folder, paths, project.plugins.local, preload))
+            pool.reset(
+                Setup(project.root, self.store.folder, paths, project.plugins.local, preload)
+            )
             self.files.views.clear()

@@ -72,6 +72,11 @@ class Summary(Struct, omit_defaults=True):
         return "".join(f"{line}\n" for line in lines)
 
 
+def failure(message: str) -> Summary:
+    """The summary of a build that could not start."""
+    return Summary(0, 0, [], [Finding("usage", "error", message, *[None] * 6)])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -126,7 +131,7 @@ def render(finding: Finding, root: str, colour: bool = False) -> str:
     kind = f"{finding.severity}[{finding.code}]"
     if colour:
         place, kind = f"\x1b[1m{place}\x1b[0m", f"\x1b[{_COLOURS[finding.severity]}m{kind}\x1b[0m"
-    return f"{place}: {kind}: " + "\n  ".join(details(finding))
+    return f"{place}: " * bool(finding.file) + f"{kind}: " + "\n  ".join(details(finding))
 
 
 def render_msvc(finding: Finding, root: str) -> str:

@@ -1,5 +1,6 @@
 """The throwaway project that plugin authors get, with plain DXC to compare against."""
 
+import time
 from pathlib import Path
 
 from shaderbuild_frontend_hlsl import dxc, locate
@@ -17,3 +18,11 @@ class Project(project.Project):
             return (self.root / path).read_bytes() if (self.root / path).is_file() else None
 
         return dxc.load(locate.find_dxc().path).compile(read(source), [source, *args], read)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.005)
+    return value

@@ -11,7 +11,7 @@ import typer
 
 from shaderbuild.api import Option
 from shaderbuild.project import MANIFEST, Settings
-from shaderbuild.summary import Finding, Summary, render, render_msvc
+from shaderbuild.summary import Summary, failure, render, render_msvc
 
 Folder = Annotated[str, typer.Argument(metavar="[DIR]", help=f"The folder with {MANIFEST}")]
 Jobs = Annotated[
@@ -82,8 +82,3 @@ def fail(message: str, status: int) -> NoReturn:
     if "--json" in sys.argv:
         print(failure(message).json())
     sys.exit(status)
-
-
-def failure(message: str) -> Summary:
-    """The summary of a build that could not start."""
-    return Summary(0, 0, [], [Finding("usage", "error", message, *[None] * 6)])

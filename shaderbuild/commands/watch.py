@@ -12,7 +12,9 @@ from shaderbuild.commands import common
 
 Port = Annotated[
     int | None,
-    typer.Option(min=0, max=65535, help="Send events to engines on this loopback port; 0 picks one"),
+    typer.Option(
+        min=0, max=65535, help="Send events to engines on this loopback port; 0 picks one"
+    ),
 ]
 Poll = Annotated[bool, typer.Option("--poll", help="For network drives and containers")]
 

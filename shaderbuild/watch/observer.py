@@ -55,7 +55,9 @@ class Observer(events.FileSystemEventHandler):
         for folder, below in folders.items():
             if folder not in self._watches:
                 try:
-                    watch = self._backend.schedule(self, folder, recursive=below, event_filter=_KINDS)
+                    watch = self._backend.schedule(
+                        self, folder, recursive=below, event_filter=_KINDS
+                    )
                 except (FileNotFoundError, NotADirectoryError, PermissionError):
                     continue  # the folder above it is watched
                 self._watches[folder] = watch
@@ -85,7 +87,9 @@ class Observer(events.FileSystemEventHandler):
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         lost = isinstance(event, events.EventsLostEvent)
         source, target = os.fsdecode(event.src_path), os.fsdecode(event.dest_path)
-        paths = [path for path in (source, target) if path and self._matters(path, event.is_directory)]
+        paths = [
+            path for path in (source, target) if path and self._matters(path, event.is_directory)
+        ]
         if not (paths or lost):
             return
         with self._lock:

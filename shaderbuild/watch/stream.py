@@ -72,7 +72,9 @@ class Stream(Listener):
         try:
             self._server = socket.create_server(("127.0.0.1", port))
         except OSError as error:
-            raise UsageError(f"cannot listen on port {port}: {error}: choose another --port") from None
+            raise UsageError(
+                f"cannot listen on port {port}: {error}: choose another --port"
+            ) from None
         self.port = self._server.getsockname()[1]
         self._lock = threading.Lock()
         self._clients: list[_Client] = []

@@ -69,7 +69,9 @@ class Screen(Listener):
             self._draw("\x1b[1;31mstopped\x1b[0m until this is mended")
             return
         cause = _few(list(self._saved)) if self._saved else "build"
-        self._last = [f"{time.strftime('%H:%M:%S')} {cause}: {summary.line()}, {milliseconds:,.0f} ms"]
+        self._last = [
+            f"{time.strftime('%H:%M:%S')} {cause}: {summary.line()}, {milliseconds:,.0f} ms"
+        ]
         self._last += _story(session) if self._saved else []
         state = "\x1b[1;31mfailing\x1b[0m, last good outputs kept" if summary.failed else ""
         self._draw(state or "\x1b[1;32mup to date\x1b[0m")

@@ -269,7 +269,9 @@ def _interface(products: dict[str, bytes]) -> bytes | None:
 def _with_checks(session: Session, artifacts: list[Artifact]) -> list[Artifact]:
     """With those that they wait for before they are published."""
     gates = (g for each in artifacts for g in session.graph.groups_of.get(each, ()) if g.gate)
-    return [*dict.fromkeys([*artifacts, *(m for gate in dict.fromkeys(gates) for m in gate.members)])]
+    return [
+        *dict.fromkeys([*artifacts, *(m for gate in dict.fromkeys(gates) for m in gate.members)])
+    ]
 
 
 def _is_installed(key: str, session: Session) -> bool:
