@@ -90,6 +90,15 @@ class Project:
         found = self.globbed[pattern] = globs.glob(self.files, pattern, self._outs)
         return found
 
+    def program(self, name: str) -> str:
+        """A tool on PATH, for a stage's `tools`. One that appears earlier on it is noticed."""
+        self.environment.add("PATH")
+        for folder in os.get_exec_path():
+            path = os.path.abspath(os.path.join(folder, name + ".exe" * (os.name == "nt")))
+            if self.files.exists(path):
+                return path
+        raise UsageError(f"found no {name} on PATH: install it")
+
     def _parse(self) -> dict[str, Any]:
         text = self.settings.manifest
         if isinstance(text, dict):
