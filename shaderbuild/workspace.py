@@ -2,7 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+import queue
+import sys
+import threading
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ from shaderbuild.project import Project, Settings
 from shaderbuild.session import Session
 from shaderbuild.store import Store
 from shaderbuild.summary import Finding, Summary
+from shaderbuild.watch.watcher import Listener, Watcher
 
 __all__ = ["BuiltShader", "Finding", "Summary", "UsageError", "Workspace", "load"]
 
@@ -48,6 +52,20 @@ class BuiltShader(Struct, frozen=True):
         return msgspec.json.decode(self.reflection_path.read_bytes(), type=dict[str, Any])
 
 
+class _Rounds(Listener):
+    def __init__(self) -> None:
+        self.news: queue.SimpleQueue[Summary | Exception] = queue.SimpleQueue()
+
+    def follow(self, watcher: Watcher) -> None:
+        try:
+            watcher.run()
+        except Exception as error:
+            self.news.put(error)
+
+    def finished(self, summary: Summary, session: Session | None) -> None:
+        self.news.put(summary)
+
+
 class Workspace:
     """Each call reads the manifest and the files as they are then. It holds nothing open."""
 
@@ -61,6 +79,22 @@ class Workspace:
             summary = session.build()
             session.save()
         return summary
+
+    def watch(self, poll: bool = False) -> Generator[Summary, None, None]:
+        """A summary for the first build and for each rebuild, until the generator is closed."""
+        rounds = _Rounds()
+        watcher = Watcher(str(self.root), self._settings, [rounds], poll)
+        # A daemon, so that a script which never closes the generator still ends.
+        thread = threading.Thread(target=rounds.follow, args=(watcher,), daemon=True)
+        thread.start()
+        try:
+            while isinstance(news := rounds.news.get(), Summary):
+                yield news
+            raise news
+        finally:
+            watcher.stop()
+            if not sys.is_finalizing():
+                thread.join()
 
     def artifacts(self) -> list[BuiltShader]:
         """What is published: for a shader that fails, its last good build."""
