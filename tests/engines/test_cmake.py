@@ -1,0 +1,101 @@
+"""shaderbuild_add, with real CMake, Ninja and Make."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+LISTS = """
+    cmake_minimum_required(VERSION 3.21)
+    project(game C)
+    find_program(SHADERBUILD_EXECUTABLE shaderbuild REQUIRED)
+    execute_process(COMMAND "${SHADERBUILD_EXECUTABLE}" sdk
+                    OUTPUT_VARIABLE SHADERBUILD_SDK OUTPUT_STRIP_TRAILING_WHITESPACE)
+    include("${SHADERBUILD_SDK}/shaderbuild.cmake")
+    shaderbuild_add(shaders)
+    add_executable(game main.c)
+    add_dependencies(game shaders)
+    target_include_directories(game PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/shaders")
+    """
+FILES = {
+    "CMakeLists.txt": LISTS,
+    "main.c": """
+        #include <stdio.h>
+        #include "a.h"
+        int main(void) { return !fwrite(g_pa, sizeof g_pa, 1, stdout); }
+        """,
+    "shaderbuild.toml": """
+        [project]
+        targets = ["spirv"]
+        include_dirs = ["first", "in clude"]
+        output = "{stem}.spv"
+        header = "{stem}.h"
+        symbol = "g_p{stem}"
+        [[shader]]
+        source = "**/*.hlsl"
+        stage = "ps"
+        """,
+    "src/a.hlsl": "#include <k.hlsli>\nfloat4 main() : SV_Target { return K; }",
+    "in clude/k.hlsli": "#define K 1",
+}
+
+
+class Game:
+    def __init__(self, project, generator):
+        self.project, self.folder = project.write(FILES), project.root / "b"
+        project.env["PATH"] = os.path.dirname(sys.executable) + os.pathsep + project.env["PATH"]
+        self.cmake("-G", generator, "-B", "b")
+
+    def cmake(self, *words, ok=True):
+        options = {"cwd": self.project.root, "env": self.project.env, "text": True}
+        done = subprocess.run(["cmake", *words], capture_output=True, **options)
+        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        return done.stdout
+
+    def build(self, ok=True):
+        return self.cmake("--build", "b", ok=ok)
+
+    def embedded(self):
+        data = subprocess.check_output([self.folder / "game"])
+        assert data == (self.folder / "shaders/a.spv").read_bytes()
+        return data
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_one_build_carries_an_edit_into_the_program_and_the_next_does_nothing(project, generator):
+    game = Game(project, generator)
+    game.build()
+    assert "Building" not in game.build()
+    before = game.embedded()
+    project.edit("in clude/k.hlsli", "1", "2")
+    game.build()
+    assert game.embedded() != before
+    assert "Building" not in game.build()
+
+
+def test_ninja_follows_every_kind_of_change(project):
+    game = Game(project, "Ninja")
+    game.build()
+    before = game.embedded()
+
+    project.edit("in clude/k.hlsli", "#define", "// a comment\n#define")
+    log = game.build()
+    assert "Building shaders" in log and "main.c" not in log
+
+    project.write({"first/k.hlsli": "#define K nonsense"})
+    assert "first/k.hlsli" in game.build(ok=False)
+    project.write({"first/k.hlsli": "#define K 3"})
+    game.build()
+    assert game.embedded() != before
+
+    (game.folder / "shaders/a.spv").unlink()
+    game.build()
+    game.embedded()
+
+    project.write({"src/b.hlsl": FILES["src/a.hlsl"]})
+    game.build()
+    assert (game.folder / "shaders/b.h").exists()
+    game.build()
+    assert "shaders/b.h" in (game.folder / "build.ninja").read_text()
+    assert "no work to do" in game.build()
