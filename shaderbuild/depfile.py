@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from shaderbuild.disk import MISSING
 from shaderbuild.errors import UsageError
+from shaderbuild.files import Files
 from shaderbuild.graph import Graph
 from shaderbuild.naming import is_loose
 from shaderbuild.session import Session
@@ -28,18 +29,20 @@ def inputs(session: Session) -> list[str]:
     root, here = session.files.root, os.path.realpath(".")
     restless = [session.project.out, *[here] * (not _within(root, here))]
     code = session.graph.code.paths
-    packages = {os.path.dirname(path) for path in code if path.endswith("__init__.py")}
-    files, folders = set(), set()
+    restless += [os.path.dirname(path) for path in code if path.endswith("__init__.py")]
+    now, listed = Files(root, dict(session.files.known)), set()
     for path, (_, digest) in session.files.seen.items():
-        full = session.files.full(path)
-        if digest != MISSING and not path.endswith("/"):
-            files.add(_without_dots(full))
-            continue
-        while not os.path.isdir(full) and full != os.path.dirname(full):
-            full = os.path.dirname(full)
-        folders.add(_without_dots(full))
-    calm = [f for f in folders if not any(_within(f, each) for each in (*restless, *packages))]
-    return sorted([*files, *filter(os.path.exists, calm)])
+        full = _without_dots(now.full(path))
+        if digest == MISSING or path.endswith("/"):
+            while not os.path.isdir(full) and full != os.path.dirname(full):
+                full = os.path.dirname(full)
+            if not os.path.isdir(full) or any(_within(full, each) for each in restless):
+                continue
+        listed.add(full)
+        if not path.endswith("/") and now.digest(path) != digest:
+            # Ninja before 1.12 misses a save during the command, but reruns for a missing input.
+            listed.add(f"{session.index_path}.outdated")
+    return sorted(listed)
 
 
 def rule(target: str, paths: Iterable[str]) -> bytes:
