@@ -17,7 +17,7 @@ from shaderbuild.files import Files, Known
 from shaderbuild.graph import Graph
 from shaderbuild.project import Project, Settings
 from shaderbuild.session import Session
-from shaderbuild.summary import Summary
+from shaderbuild.summary import Summary, failure
 
 
 def _file(about: str) -> typer.models.OptionInfo:
@@ -78,7 +78,7 @@ def run(
     try:
         session = Session(folder, settings)
     except UsageError as error:
-        reports.write_sarif(common.failure(str(error)), os.path.realpath(folder))
+        reports.write_sarif(failure(str(error)), os.path.realpath(folder))
         raise
     with session:
         summary = reports.extended(_build(session, reports.profile), session)

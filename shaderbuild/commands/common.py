@@ -44,7 +44,8 @@ def settings(
 
 def with_flags(command: Callable[..., None], flags: Iterable[Option]) -> Callable[..., None]:
     """Show typer the plugins' flags in place of the command's `**flags`."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    known = inspect.signature(command).parameters.values()
+    own = [each for each in known if each.kind == each.POSITIONAL_OR_KEYWORD]
     added = [
         inspect.Parameter(
             flag.name,
