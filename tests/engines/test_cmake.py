@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -51,6 +52,7 @@ class Game:
         options = {"cwd": self.project.root, "env": self.project.env, "text": True}
         done = subprocess.run(["cmake", *words], capture_output=True, **options)
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        time.sleep(0.02)  # so that the next edit has a later file time
         return done.stdout
 
     def build(self, ok=True):
@@ -99,3 +101,26 @@ def test_ninja_follows_every_kind_of_change(project):
     game.build()
     assert "shaders/b.h" in (game.folder / "build.ninja").read_text()
     assert "no work to do" in game.build()
+
+
+def test_a_save_during_the_build_is_not_lost(project):
+    saver = """
+        import pathlib
+        from shaderbuild.api import Result, Stage
+        from shaderbuild.hooks import hook
+        @hook
+        def shaderbuild_stages():
+            return [Stage("save", save, ("binary",))]
+        def save(request):
+            header = pathlib.Path("in clude/k.hlsli")
+            if "2" in header.read_text():
+                header.write_text("#define K nonsense")
+            return Result()
+    """
+    game = Game(project, "Ninja")
+    project.write({"saver.py": saver})
+    project.edit("shaderbuild.toml", "[project]", '[project]\nplugins = ["saver.py"]')
+    game.build()
+    project.edit("in clude/k.hlsli", "1", "2")
+    game.build()
+    assert "nonsense" in game.build(ok=False)

@@ -36,7 +36,9 @@ def built(tmp_path_factory):
     project.write(SOURCES | {"shaderbuild.toml": MANIFEST}).build()
     flags = [*STRICT, "-I", project.run("sdk").stdout.strip()]
     sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    subprocess.run(["gcc", "-std=c99", *flags, *sanitizers, READER, "-o", home / "read"], check=True)
+    subprocess.run(
+        ["gcc", "-std=c99", *flags, *sanitizers, READER, "-o", home / "read"], check=True
+    )
 
     def read(*words, file=project.out / "all.pack"):
         return subprocess.run([home / "read", file, *words], capture_output=True)
@@ -54,7 +56,9 @@ def test_every_shader_is_found_aligned_and_with_its_reflection(built):
         head, reflection, binary = found.stdout.split(b"\n", 2)
         assert head.split()[0] == b"pixel"
         assert int(head.split()[1]) % 256 == 0
-        assert reflection == (b"" if entry["source"] == "flat_ps.hlsl" else files[entry["reflection"]])
+        assert reflection == (
+            b"" if entry["source"] == "flat_ps.hlsl" else files[entry["reflection"]]
+        )
         assert binary == files[entry["path"]]
 
 
@@ -64,7 +68,9 @@ def test_equal_binaries_are_stored_once(built):
     assert built.data.count(plain) == 1
 
 
-@pytest.mark.parametrize("defines", ["", "A 1", "A 2 A1 0", "A 1 A1 0 C 1", "A 1 A 1", "A 1 A1 0 A 1"])
+@pytest.mark.parametrize(
+    "defines", ["", "A 1", "A 2 A1 0", "A 1 A1 0 C 1", "A 1 A 1", "A 1 A1 0 A 1"]
+)
 def test_only_the_exact_defines_match(built, defines):
     assert built.read("post/tint_ps.hlsl", "main", "dxil", *defines.split()).returncode == NOT_FOUND
 

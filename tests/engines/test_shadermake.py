@@ -36,7 +36,9 @@ def suffix(tmp_path_factory):
         #include <cstdio>
         int main(int, char **v) { auto h = std::hash<std::string_view>()(v[1]);
                                   printf("_%08X", unsigned(h ^ h >> 32)); }"""
-    subprocess.run(["g++", "-std=c++17", "-xc++", "-", "-o", program], input=source.encode(), check=True)
+    subprocess.run(
+        ["g++", "-std=c++17", "-xc++", "-", "-o", program], input=source.encode(), check=True
+    )
     return lambda key: subprocess.check_output([program, key], text=True)
 
 
@@ -113,7 +115,9 @@ def test_it_is_never_stale_where_shadermake_is(project):
     source += "float4 main() : SV_Target { return tint() * K; }"
     tree(project, "a.hlsl -T ps").write({"a.hlsl": source.encode()})
     changed = [make(project, f"-p SPIRV -B {flags}")["changed"] for flags in ("-DK=1", "-DK=1")]
-    changed += [make(project, f"-p SPIRV -B {flags}")["changed"] for flags in ("-DK=2 -O0", "-DK=1")]
+    changed += [
+        make(project, f"-p SPIRV -B {flags}")["changed"] for flags in ("-DK=2 -O0", "-DK=1")
+    ]
     header = project.root / "post/tint.hlsli"
     old = header.stat()
     project.edit("post/tint.hlsli", "0.5", "0.7")
@@ -142,7 +146,9 @@ def test_the_library_beside_the_compiler_is_used(project):
 
 def test_it_is_also_a_program_of_its_own(project):
     program = os.path.join(os.path.dirname(sys.executable), "shaderbuild-shadermake")
-    assert "--binaryBlob" in subprocess.check_output([program, "--help"], env=project.env, text=True)
+    assert "--binaryBlob" in subprocess.check_output(
+        [program, "--help"], env=project.env, text=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -151,7 +157,11 @@ def test_it_is_also_a_program_of_its_own(project):
         ("-p DXBC -b", CONFIG, "--platform DXBC is not supported"),
         ("-p DXIL -b --slang", CONFIG, "--slang is not supported"),
         ("-p DXIL -b --shiny", CONFIG, "--shiny not recognized"),
-        ("-p DXIL -b", "// first\ngone.hlsl -T ps", "s.cfg:2 (gone.hlsl): `source` matches no file"),
+        (
+            "-p DXIL -b",
+            "// first\ngone.hlsl -T ps",
+            "s.cfg:2 (gone.hlsl): `source` matches no file",
+        ),
         ("-p DXIL -b", "flat_ps.hlsl -T {ps,vs}", "have one output name, flat_ps.dxil"),
         ("-p DXIL -b", "a -T ps" + " -D X={0,1}" * 40, "s.cfg:1: this passes the limit"),
     ],
@@ -175,7 +185,8 @@ def test_conditions_nest():
 
 
 @pytest.mark.parametrize(
-    "line", ["a -T ps -D A={0,1", "a -E f", "a -T ps b", 'a -T "ps', "#endif", "#if A", "a -T", "{}"]
+    "line",
+    ["a -T ps -D A={0,1", "a -E f", "a -T ps b", 'a -T "ps', "#endif", "#if A", "a -T", "{}"],
 )
 def test_a_bad_line_is_named(line):
     with pytest.raises(config.UsageError, match=r"^s\.cfg:2: "):
@@ -190,7 +201,9 @@ def test_init_converts_a_config_that_it_finds(project):
 
 
 def test_a_converted_manifest_writes_what_the_drop_in_does(project):
-    lines = '#ifdef VK\npost/tint_ps.hlsl -T ps -O1 -D {A=0,A=1,"A=(1 + 1)"} -D {A1=2,B=1}\n#endif\n'
+    lines = (
+        '#ifdef VK\npost/tint_ps.hlsl -T ps -O1 -D {A=0,A=1,"A=(1 + 1)"} -D {A1=2,B=1}\n#endif\n'
+    )
     tree(project, lines + "flat_ps.hlsl -T ps -m 6_0")
     runs = {"dxil": "-p DXIL -H", "spirv": "-p SPIRV -B -D VK -D A1=2 --outputExt .bin"}
     expected = {}

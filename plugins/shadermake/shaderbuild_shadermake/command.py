@@ -45,7 +45,9 @@ def run(words: Sequence[str]) -> None:
 
         print(tomli_w.dumps(manifest), file=sys.stderr)
     jobs = 1 if "serial" in flags else None
-    settings = Settings(jobs=jobs, manifest=manifest, index=_index(flags, out))
+    # Simulation cases in the tree are written for its own manifest, not for this one.
+    overrides = {"validate": False}
+    settings = Settings(jobs=jobs, overrides=overrides, manifest=manifest, index=_index(flags, out))
     style = flags.matching("diagnostics", "gcc", "gcc|msvc", "gcc or msvc")
     try:
         build.run(root, settings, Reports(json="json" in flags, style=style), also_read=files)

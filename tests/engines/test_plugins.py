@@ -1,0 +1,149 @@
+"""The plugin API from outside: the guide's examples, and those in examples/plugins."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples" / "plugins"
+GUIDE = dict(
+    re.findall(r"```\w+\n# (\S+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text("utf-8"), re.S)
+)
+SURFACE = {
+    "surface.hlsl": "float4 main() : SV_Target { return SHINE; }",
+    "materials/wood.json": '{"shader": "surface.hlsl", "defines": {"SHINE": 1}}',
+    "materials/oak.json": '{"shader": "surface.hlsl", "defines": {"SHINE": 1}}',
+    "materials/sky.json": '{"shader": "sky.hlsl", "defines": {"SHINE": 9}}',
+}
+HEAD = "from shaderbuild.api import *\nfrom shaderbuild.hooks import hook\n"
+
+
+def with_plugin(project, code, options='targets = ["spirv"]'):
+    manifest = f'[project]\nplugins = ["mine.py"]\n{options}\n'
+    manifest += '[[shader]]\nsource = "a.hlsl"\nstage = "ps"\nvariants = { K = [1, 2] }'
+    project.write({"shaderbuild.toml": manifest, "mine.py": code})
+    project.write({"a.hlsl": "float4 main() : SV_Target { return K; }"})
+    return project.write({"mine.py": HEAD + (project.root / "mine.py").read_text()})
+
+
+def test_the_guides_plugins(project):
+    assert project.write(GUIDE | SURFACE).build().artifacts == 2
+    project.write({"materials/steel.json": SURFACE["materials/oak.json"].replace("1", "2")}).build()
+    assert sorted(entry["defines"]["SHINE"] for entry in project.index()) == ["1", "1", "2", "2"]
+    files = project.outputs()
+    archive = zipfile.ZipFile(io.BytesIO(files["shaders.zip"]))
+    zipped = {name: archive.read(name) for name in archive.namelist()}
+    assert zipped == {entry["path"]: files[entry["path"]] for entry in project.index()}
+    size = len(project.binary(target="dxil", defines={"SHINE": "2"}))
+    listing = project.run("sizes", "--folder", "project", cwd=project.root.parent).stdout
+    assert f"dxil {{'SHINE': '2'}} {size}\n" in listing
+    project.edit("shaderbuild.toml", '= "materials"', '= "material"')
+    assert "did you mean `materials`?" in project.run("build", status=2).stderr
+
+
+def test_the_guides_test(project):
+    command = [sys.executable, "-m", "pytest", "-q", "--basetemp", project.root / "tmp"]
+    done = subprocess.run(command, cwd=project.write(GUIDE).root, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
+
+
+def test_editing_a_plugin_reruns_just_its_stages_and_is_explained(project):
+    project.write(GUIDE | SURFACE).build()
+    project.edit("size.py", "is too large", "is too much")
+    assert project.stages_run() == ["size", "size"]
+    assert "the code of shaderbuild_local_size changed" in project.run("explain").stdout
+
+
+def test_a_stage_between_two_and_a_target(project):
+    code = """
+        @hook
+        def shaderbuild_targets():
+            return [Target("text", "txt")]
+        @hook
+        def shaderbuild_stages(shader):
+            if shader.target == "text":
+                return [Stage("spell", spell, ("defines",), ("binary",))]
+            return [Stage("swap", swap, ("slice",), ("slice",))]
+        def spell(request):
+            return Result({"binary": request.inputs["defines"]["K"].encode()})
+        def swap(request):
+            return Result({"slice": request.inputs["slice"].replace(b"return 1", b"return 2")})
+    """
+    assert with_plugin(project, code, 'targets = ["spirv", "text"]').build().compiled == 1
+    binaries = {(e["target"], e["defines"]["K"]): project.binary(**e) for e in project.index()}
+    assert binaries["spirv", "1"] == binaries["spirv", "2"]
+    assert (binaries["text", "1"], binaries["text", "2"]) == (b"1", b"2")
+
+
+def test_an_exception_fails_one_action(project):
+    code = """
+        @hook
+        def shaderbuild_stages():
+            return [Stage("divide", divide, ("defines", "binary"))]
+        def divide(request):
+            1 / (int(request.inputs["defines"]["K"]) - 1)
+            return Result()
+    """
+    (found,) = with_plugin(project, code).build(status=1).diagnostics
+    assert found["variants"] == "K=1"
+    assert re.search(r'(?s)mine.*Traceback.*mine\.py", line 7.*ZeroDivision', found["message"])
+    assert [entry["defines"] for entry in project.index()] == [{"K": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("hook", "given", "message"),
+    [
+        ("stages()", 'Stage("a", f, ("y",), ("x",)), Stage("b", f, ("x",), ("y",))', "each other"),
+        ("stages()", 'Stage("a", f, ("bianry",))', "`a` needs `bianry`, which no stage makes"),
+        ("groups(artifacts)", 'Group("g", Stage("a", f, ("x",)), artifacts)', "`a` needs `x`"),
+    ],
+)
+def test_bad_wiring_is_reported_before_anything_runs(project, hook, given, message):
+    code = f"@hook\ndef shaderbuild_{hook}: return [{given}]\ndef f(request): pass"
+    assert message in with_plugin(project, code).run("build", status=2).stderr
+    assert not project.outputs()
+
+
+def test_the_instruction_budget(project):
+    with_plugin(project, "", 'targets = ["spirv"]\nmax_instructions = 1')
+    project.write({"mine.py": (EXAMPLES / "budget.py").read_bytes()})
+    # A store of the constant, and a return.
+    (found,) = project.build(status=1).diagnostics
+    assert found["message"] == "2 instructions, and the budget is 1"
+    project.edit("shaderbuild.toml", "= 1\n", "= 2\n")
+    assert project.stages_run() == ["budget", "budget"]
+
+
+@pytest.fixture
+def glsl(project):
+    """The example's project, with the plugin laid out as pip installs it."""
+    package = tomllib.loads((EXAMPLES / "glsl/pyproject.toml").read_text())["project"]
+    ((name, module),) = package["entry-points"]["shaderbuild"].items()
+    site = {
+        f"../site/{module}.py": (EXAMPLES / f"glsl/{module}.py").read_bytes(),
+        f"../site/{module}-1.dist-info/METADATA": f"Name: {package['name']}\nVersion: 1\n",
+        f"../site/{module}-1.dist-info/entry_points.txt": f"[shaderbuild]\n{name} = {module}\n",
+    }
+    project.env["PYTHONPATH"] = str(project.root.parent / "site")
+    return project.copy(EXAMPLES / "glsl/example").write(site)
+
+
+def test_glsl_gets_includes_caching_and_reflection(glsl):
+    assert glsl.build().compiled == 2
+    entry = glsl.artifact(defines={"FACTOR": "3"})
+    subprocess.run(["spirv-val", "--target-env", "vulkan1.3", glsl.out / entry["path"]], check=True)
+    resources = json.loads(glsl.outputs()[entry["reflection"]])["resources"]
+    assert {each["name"]: each["binding"] for each in resources} == {"Src": 1, "Dst": 2}
+    assert glsl.build("-j", "1").compiled == 0
+    glsl.write({"scaled.glsl": "// nearer than include/\nuint scaled(uint v) { return w; }\n"})
+    (found,) = [each for each in glsl.build(status=1).diagnostics if "'w'" in each["message"]]
+    assert (found["code"], found["file"], found["line"]) == ("compile-error", "scaled.glsl", 2)
+    (glsl.root / "scaled.glsl").unlink()
+    assert glsl.build().compiled == 0
