@@ -1,9 +1,11 @@
 """The two contestants, each with a copy of one project."""
 
+import contextlib
 import json
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -49,6 +51,27 @@ class Ours(Peer):
         """Seconds, and how many artifacts were compiled."""
         seconds, text = self.timed([SHADERBUILD, "build", "--json", *self.jobs], env=self.env)
         return seconds, json.loads(text)["compiled"]
+
+    @contextlib.contextmanager
+    def watch(self):
+        """Gives a function that waits out a rebuild, and says when its last artifact was written."""
+
+        def wait():
+            published = None
+            while (event := json.loads(events.readline())["event"]) != "idle":
+                published = time.perf_counter() if event == "artifact" else published
+            return published
+
+        command = [SHADERBUILD, "watch", "--port", "0", *self.jobs]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=self.root, env=self.env, **pipes) as process:
+            try:
+                port = int(process.stderr.readline().rpartition(b":")[2])
+                events = socket.create_connection(("127.0.0.1", port)).makefile("rb")
+                wait()
+                yield wait
+            finally:
+                process.terminate()
 
 
 class Ninja(Peer):

@@ -1,6 +1,7 @@
 """Runs DXC on a source file, serving and recording its includes."""
 
 import functools
+import itertools
 import os
 import posixpath
 import re
@@ -36,7 +37,16 @@ def compiler(request: Request) -> dxc.Dxc:
 @functools.lru_cache(4096)
 def tidy(path: str) -> str:
     """`..` stays, as the folder before it may be a link."""
-    return re.sub(r"(?<![^/])(\./+)+", "", path.replace("\\", "/"))
+    return re.sub(r"(?<![^/])(\./+)+", "", _unescape(path).replace("\\", "/"))
+
+
+def _escape(folder: str) -> str:
+    """DXC on Linux passes over an include folder whose name is not ASCII."""
+    return re.sub(r"[^\0-\x7f]", lambda found: f"~u{ord(found[0]):06x}~", folder)
+
+
+def _unescape(text: str) -> str:
+    return re.sub(r"~u(0[0-9a-f]{5})~", lambda found: chr(int(found[1], 16)), text)
 
 
 class Source:
@@ -53,7 +63,7 @@ class Source:
             # Only now, so that whatever plain DXC builds is built from the same files.
             self._any_case = True
             output = self._run(args, trailer)
-        return output
+        return output._replace(messages=_unescape(output.messages))
 
     def _run(self, args: Sequence[str], trailer: bytes) -> dxc.Output:
         source, defines = self._request.inputs["source"], self._request.inputs["defines"]
@@ -61,6 +71,10 @@ class Source:
             raise UsageError("the source file is gone")
         if source.startswith(("/", "-")):
             source = f"./{os.path.relpath(source)}"  # or DXC takes it for a flag
+        args = [
+            _escape(arg) if not arg.isascii() and "-I" in (before, arg[:2]) else arg
+            for before, arg in itertools.pairwise(["", *args])
+        ]
         macros = [word for name, value in defines.items() for word in ("-D", f"{name}={value}")]
         return compiler(self._request).compile(
             text + trailer, [source, *macros, *args], self._serve

@@ -139,9 +139,9 @@ def _is_fatal(found: Sequence[Diagnostic]) -> bool:
 
 
 def _badness(errors: Errors) -> int:
-    """Not compiling outweighs failing every check."""
+    """An error that hides later checks outweighs all that they could find."""
     return sum(
-        10 if _is_fatal(found) else len({item.code for item in found})
+        20 if _is_fatal(found) else 5 if found[0].code == "binding-collision" else 1
         for by_target in errors.values()
         for found in by_target.values()
     )

@@ -33,7 +33,7 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterator[Stage]:
         "reflect",
         f"{_STAGES}:reflect_artifact",
         needs=("source", "binary", *["unstripped"] * hlsl.is_hlsl(shader)),
-        makes=("reflection",),
+        makes=("reflection", "interface"),
         params={"include_dirs": _include_dirs(project, shader)},
         tools=hlsl.tools(project) if shader.target == "dxil" else (),
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from shaderbuild import disk
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild.errors import BinaryError
 from shaderbuild_backend_spirv.module import MAGIC, parse
@@ -27,8 +28,10 @@ def reflect_artifact(request: Request) -> Result:
     findings = list(bindings.collisions(found))
     if found.root_signature:
         findings += coverage.uncovered(found, found.root_signature)
+    # What an engine's layouts depend on. Instruction counts change with every edit.
+    interface = disk.digest(msgspec.msgpack.encode(msgspec.structs.replace(found, instructions={})))
     return Result(
-        {"reflection": msgspec.json.encode(found)},
+        {"reflection": msgspec.json.encode(found), "interface": interface},
         _diagnostics(request, findings),
         {"reflection": "reflection/{digest}.json"},
     )

@@ -55,7 +55,7 @@ def _facts(binary: bytes, compiler: dxc.Dxc) -> dict[str, Any]:
         if item.op == "OpFunction":
             counts.append(Counter())
         if counts:
-            counts[-1][item.op] += 1
+            counts[-1][f"{item.op} {item.operands[1]}" if item.op == "OpExtInst" else item.op] += 1
     return facts | {"opcodes": counts}
 
 
