@@ -24,6 +24,7 @@ class Diagnostic(Struct, frozen=True):
     line: int | None = None
     column: int | None = None
     help: str | None = None
+    target: str | None = None  # in a group: it concerns only the members of this target
 
 
 class Option(Struct, frozen=True):

@@ -88,15 +88,15 @@ def merge(found: Mapping[Artifact | Group, Sequence[Diagnostic]], graph: Graph) 
         for diagnostic in diagnostics:
             if diagnostic.file is None:
                 diagnostic = msgspec.structs.replace(diagnostic, file=artifacts[0].source)
-            holders.setdefault(diagnostic, set()).update(artifacts)
+            concerned = [a for a in artifacts if diagnostic.target in (None, a.shader.target)]
+            diagnostic = msgspec.structs.replace(diagnostic, target=None)
+            holders.setdefault(diagnostic, set()).update(concerned)
     findings = []
     for diagnostic, holding in holders.items():
         targets = {artifact.shader.target for artifact in holding}
         target = targets.pop() if len(targets) == 1 else None
-        fields = msgspec.structs.asdict(diagnostic)
-        findings.append(
-            Finding(**fields, target=target, variants=_which(holding, diagnostic, graph))
-        )
+        fields = msgspec.structs.asdict(msgspec.structs.replace(diagnostic, target=target))
+        findings.append(Finding(**fields, variants=_which(holding, diagnostic, graph)))
     # Errors come last, where they stay in sight.
     return sorted(
         findings,
