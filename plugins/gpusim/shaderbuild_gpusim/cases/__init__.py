@@ -1,0 +1,1 @@
+"""Simulation cases: `*.test.toml` files, and the ones that `--auto` makes up."""

@@ -1,0 +1,237 @@
+"""Turns a case's `bind` tables into what the Python API takes."""
+
+import io
+import math
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from shaderbuild_gpusim import binding, fields
+from shaderbuild_gpusim.api import BindingError, Buffer, Sampler, Texture, device_address
+from shaderbuild_gpusim.cases.schema import Bind, Case, Contents, Expect, Random
+from shaderbuild_gpusim.ir import U8, Data, Type
+from shaderbuild_reflect.model import HEAPS, Resource
+
+MAX_BYTES = 256 << 20
+_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".dds")
+_PLAIN = Resource("", "byte_address_buffer", 0, 0)
+
+Entry = TypeVar("Entry", Bind, Expect)
+
+
+def numbered(entries: Iterable[Entry]) -> Iterator[tuple[int, Entry]]:
+    """Each takes its `index`, or the one after the last."""
+    index = -1
+    for entry in entries:
+        index = index + 1 if entry.index is None else entry.index
+        yield index, entry
+
+
+class Loader:
+    """`read` takes a path relative to the case file."""
+
+    def __init__(
+        self, case: Case, read: Callable[[str], bytes | None], resources: Mapping[str, Resource]
+    ) -> None:
+        self._resources = resources
+        self._case = case
+        self._read = read
+        self._addresses = {name: device_address(n) for n, name in enumerate(case.addressed)}
+
+    def addressed(self) -> dict[str, Any]:
+        entries = self._case.addressed.items()
+        return {name: self._one(spec, _PLAIN, f"addressed.{name}") for name, spec in entries}
+
+    def bind(self, name: str, resource: Resource | None) -> Any:
+        """Without a resource, `name` is a global outside any cbuffer."""
+        spec, place = self._case.bind[name], f"bind.{name}"
+        if resource is None:
+            if isinstance(spec, list) or (spec.fields is None) == (spec.data is None):
+                raise BindingError(f"{place} is a global: give its `data` or its `fields`")
+            return self._resolved(spec.data if spec.fields is None else spec.fields)
+        if isinstance(spec, Bind):
+            return self._one(spec, resource, place)
+        given = {n: self._one(each, resource, f"{place}[{n}]") for n, each in numbered(spec)}
+        return [given.get(number) for number in range(max(given, default=-1) + 1)]
+
+    def unused(self, name: str) -> Any:
+        """A resource that is not in one target's binary, and so stays as it was bound."""
+        given = self.bind(name, self._resources[name])
+        return binding.detached(self._resources[name], given)
+
+    def array(self, spec: Contents, type: Type | None, place: str) -> Data:
+        """From `data` or `file`."""
+        type = np.dtype(spec.type) if spec.type else type
+        if spec.file and spec.file.lower().endswith((".npy", *_IMAGES)):
+            found = self._decoded(spec.file, place)
+            if spec.type and found.dtype != type:
+                raise BindingError(f"{place}: {spec.file} holds {found.dtype}, not {type}")
+            return found
+        if type is None:
+            raise BindingError(f"{place} needs a `type`, such as uint32 or float32")
+        if not spec.file:
+            return fields.numbers(self._resolved(spec.data), type, place)
+        data = self._bytes(spec.file, place)
+        if len(data) % type.itemsize:
+            raise BindingError(f"{place}: {spec.file} does not hold a whole number of {type}")
+        return np.frombuffer(data, type)
+
+    def _one(self, spec: Bind, resource: Resource, place: str) -> Any:
+        sources = [
+            key for key in ("data", "file", "fields", "random") if getattr(spec, key) is not None
+        ]
+        if len(sources) > 1:
+            raise BindingError(f"{place} has both `{sources[0]}` and `{sources[1]}`")
+        if resource.kind == "sampler" and (sources or spec.count or spec.size):
+            raise BindingError(f"{place} is a sampler: give `sampler = {{ filter = ... }}`")
+        if resource.kind == "sampler":
+            return _sampler(spec, place)
+        if resource.descriptor_type == "combined_image_sampler":
+            return self._texture(spec, resource, place), _sampler(spec, place)
+        if spec.fields is not None:
+            return Buffer(self._resolved(spec.fields), spec.counter)
+        in_heap = resource.name in HEAPS
+        if resource.kind in ("texture", "typed_buffer") or (
+            in_heap and (spec.size or spec.dimension)
+        ):
+            return self._texture(spec, resource, place)
+        if spec.size or spec.channels or spec.mips or spec.sampler is not None:
+            raise BindingError(f"{place} is a buffer, but has the keys of a texture or a sampler")
+        if resource.members and not (spec.type or spec.file or spec.data is not None):
+            return Buffer(_by_members(spec, resource, place), spec.counter)
+        shape = (spec.count,) if spec.count else None
+        return Buffer(self._shaped(spec, shape, _only_type(resource), place), spec.counter)
+
+    def _texture(self, spec: Bind, resource: Resource, place: str) -> Texture:
+        dimension = resource.dimension or spec.dimension or "2d"
+        dimension = "buffer" if resource.kind == "typed_buffer" else dimension
+        type = np.dtype(resource.format) if resource.format else None
+        sizes = spec.size or ([spec.count] if spec.count else [])
+        shape = (*sizes[::-1], spec.channels or -1) if sizes else None
+        levels = [self._shaped(spec, shape, type, place)]
+        if shape is None and spec.channels and dimension == "buffer":
+            levels = [_reshaped(levels[0], (-1, spec.channels), place)]
+        kind, first = binding.shape_of(dimension), levels[0]
+        halved = range(kind.layered or kind.cube, (kind.layered or kind.cube) + kind.axes)
+        for number, mip in enumerate(spec.mips, 1):
+            shift = 0 if kind.multisampled else number
+            sizes = [max(1, n >> shift * (axis in halved)) for axis, n in enumerate(first.shape)]
+            inner = f"{place}.mips[{number - 1}]"
+            levels.append(_reshaped(self.array(mip, first.dtype, inner), tuple(sizes), inner))
+        return Texture(levels, dimension)
+
+    def _shaped(
+        self, spec: Bind, shape: tuple[int, ...] | None, type: Type | None, place: str
+    ) -> Data:
+        if spec.data is not None or spec.file:
+            found = self.array(spec, type, place)
+            return _reshaped(found, shape, place) if shape else found
+        type = np.dtype(spec.type) if spec.type else type
+        if not shape or type is None:
+            raise BindingError(
+                f"{place} needs `data`, `file`, `fields`, or a `type` and a `count` or `size`"
+            )
+        shape = tuple(4 if n == -1 and spec.size else abs(n) for n in shape)
+        _limit(math.prod(shape) * type.itemsize, place)
+        if spec.random:
+            return _random(np.random.RandomState(spec.random.seed), spec.random, type, shape, place)
+        return np.zeros(shape, type)
+
+    def _resolved(self, value: Any) -> Any:
+        """The name of an `addressed` buffer stands for its address."""
+        if not self._addresses:
+            return value
+        if isinstance(value, Mapping):
+            return {key: self._resolved(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._resolved(each) for each in value]
+        return self._addresses.get(value, value)
+
+    def _bytes(self, file: str, place: str) -> bytes:
+        data = self._read(posixpath.normpath(file.replace("\\", "/")))
+        if data is None:
+            raise BindingError(f"{place}: there is no file {file}")
+        _limit(len(data), place)
+        return data
+
+    def _decoded(self, file: str, place: str) -> Data:
+        stream = io.BytesIO(self._bytes(file, place))
+        try:
+            found = (
+                np.lib.format.read_array(stream)
+                if file.lower().endswith(".npy")
+                else _image(stream, place)
+            )
+        except BindingError:
+            raise
+        except Exception as error:  # decoders raise all kinds for damaged files
+            cause = str(error).replace(repr(stream), "it")
+            raise BindingError(f"{place}: cannot read {file}: {cause}") from None
+        return found.astype(found.dtype.newbyteorder("="), copy=False)
+
+
+def _image(stream: io.BytesIO, place: str) -> Data:
+    from PIL import Image
+
+    with Image.open(stream) as image:
+        _limit(4 * image.width * image.height, place)
+        return np.asarray(image if image.mode in ("L", "I;16", "F") else image.convert("RGBA"))
+
+
+def _sampler(spec: Bind, place: str) -> Sampler:
+    given = dict(spec.sampler or {})
+    for key in given.keys() - Sampler.__dataclass_fields__.keys():
+        raise fields.unknown(f"key of {place}.sampler", key, Sampler.__dataclass_fields__)
+    try:
+        return msgspec.convert(given, Sampler)
+    except msgspec.ValidationError as error:
+        raise BindingError(f"{place}.sampler: {error}") from None
+
+
+def _only_type(resource: Resource) -> Type | None:
+    types = {type for _, type, _ in fields.scalars(resource.members)}
+    return types.pop() if len(types) == 1 else None
+
+
+def _by_members(spec: Bind, resource: Resource, place: str) -> Data:
+    """`count` elements, zeroed or random. Equal members get equal values in any layout."""
+    if resource.stride and not spec.count:
+        raise BindingError(f"{place} needs `data`, `file`, `fields` or a `count`")
+    count, stride = spec.count or 1, binding.stride_of(resource)
+    _limit(count * stride, place)
+    rows = np.zeros((count, stride), U8)
+    if spec.random:
+        generator = np.random.RandomState(spec.random.seed)
+        for _, type, offsets in fields.scalars(resource.members):
+            values = _random(generator, spec.random, type, (count, len(offsets)), place)
+            rows[:, fields.bytes_at(offsets, type)] = values.view(U8)
+    return rows.ravel().view(_only_type(resource) or np.dtype(f"u{math.gcd(stride, 4)}"))
+
+
+def _random(
+    generator: np.random.RandomState, ranges: Random, type: Type, shape: tuple[int, ...], place: str
+) -> Data:
+    # RandomState's streams are frozen, so a case gives the same input with every NumPy.
+    try:
+        if type.kind == "f":
+            return generator.uniform(*ranges.floats, shape).astype(type)
+        low, high = ranges.integers
+        return generator.randint(low, high + 1, shape, np.int64).astype(type)
+    except (ValueError, OverflowError) as error:
+        raise BindingError(f"{place}.random: {error}") from None
+
+
+def _reshaped(data: Data, shape: tuple[int, ...], place: str) -> Data:
+    try:
+        return data.reshape(shape)
+    except ValueError:
+        wanted = " x ".join(str(n) for n in shape if n > 0)
+        raise BindingError(f"{place} has {data.size} values, which do not fill {wanted}") from None
+
+
+def _limit(size: int, place: str) -> None:
+    if size > MAX_BYTES:
+        raise BindingError(f"{place} takes {size:,} bytes, and the limit is {MAX_BYTES >> 20} MiB")

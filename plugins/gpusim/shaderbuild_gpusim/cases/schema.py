@@ -1,0 +1,124 @@
+"""The format of a case file. See docs/simulation.md."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from shaderbuild.errors import UsageError, suggest
+from shaderbuild.options import convert
+from shaderbuild.project import parse_toml
+from shaderbuild.text import decode
+
+MAX_FILE_BYTES = 4 << 20
+
+Scalar = Literal[
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+]
+Positive = Annotated[int, Meta(ge=1)]
+Word = Annotated[int, Meta(ge=0, lt=1 << 32)]
+
+
+class _Table(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    pass
+
+
+class Random(_Table):
+    """Both ends of each range can occur."""
+
+    seed: Word = 0
+    integers: tuple[int, int] = (0, 255)
+    floats: tuple[float, float] = (0.0, 1.0)
+
+
+class Contents(_Table):
+    type: Scalar | None = None
+    data: list[Any] | None = None
+    file: str | None = None
+    fields: dict[str, Any] | list[Any] | None = None
+
+
+class Bind(Contents):
+    count: Positive | None = None
+    random: Random | None = None
+    counter: Word = 0
+    size: Annotated[list[Positive], Meta(min_length=1, max_length=3)] | None = None
+    channels: Literal[1, 2, 3, 4] | None = None
+    mips: list[Contents] = []
+    dimension: str | None = None
+    sampler: dict[str, Any] | None = None
+    index: Annotated[int, Meta(ge=0, lt=1_000_000)] | None = None
+
+
+class Expect(Contents):
+    counter: Word | None = None
+    ulps: Word = 0
+    epsilon: Annotated[float, Meta(ge=0)] = 0.0
+    ordered: bool = True
+    index: Word | None = None
+
+
+class Case(_Table):
+    name: str
+    source: str
+    entry: str | None = None
+    defines: dict[str, str | int | float | bool] = {}
+    targets: list[str] = []
+    dispatch: Annotated[list[Positive], Meta(min_length=1, max_length=3)] = []
+    wave_sizes: list[Literal[4, 8, 16, 32, 64, 128]] = []
+    max_steps: Positive | None = None
+    constants: dict[str, int | float | bool] = {}
+    addressed: dict[str, Bind] = {}
+    bind: dict[str, Bind | list[Bind]] = {}
+    expect: dict[str, Expect | list[Expect]] = {}
+
+
+def parse(data: bytes, path: str) -> list[tuple[int, Case]]:
+    """Each case with its line."""
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB: put data in .npy files")
+    text = decode(data)
+    document = parse_toml(text, path)
+    for key in document.keys() - {"case"}:
+        raise UsageError(f"{path}: unknown key `{key}`: each case starts with [[case]]")
+    if not isinstance(tables := document.get("case", []), list):
+        raise UsageError(f"{path}: write [[case]], with two brackets")
+    headers = re.finditer(r"(?m)^[ \t]*\[\[\s*case\s*\]\]", text)
+    lines = [text.count("\n", 0, header.start()) + 1 for header in headers]
+    cases: dict[str, tuple[int, Case]] = {}
+    for table, line in zip(tables, lines + [1] * len(tables), strict=False):
+        case = _case(table, f"{path}:{line}")
+        if case.name in cases:
+            raise UsageError(f"{path}:{line}: line {cases[case.name][0]} has this name too")
+        cases[case.name] = line, case
+    return list(cases.values())
+
+
+def _case(table: Any, place: str) -> Case:
+    # One entry at a time, because msgspec's errors leave out the keys of tables.
+    for section, kind in (("bind", Bind), ("addressed", Bind), ("expect", Expect)):
+        entries = table.get(section) if isinstance(table, dict) else None
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            for each in entry if isinstance(entry, list) else [entry]:
+                _checked(each, kind, f"{place}: {section}.{name}")
+    case: Case = _checked(table, Case, place)
+    return case
+
+
+def _checked(table: Any, kind: type[_Table], place: str) -> Any:
+    known = list(kind.__struct_fields__)
+    for key in table.keys() - known if isinstance(table, dict) else ():
+        raise UsageError(f"{place}: unknown key `{key}`: {suggest(key, known)}")
+    if kind is not Case and isinstance(table, dict) and "type" in table:
+        convert(table["type"], Scalar, f"{place}: `type`")
+    return convert(table, kind, place)

@@ -1,0 +1,89 @@
+"""The stage functions. They run in workers, on the binaries of one variant."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from shaderbuild.api import Diagnostic, Request, Result
+from shaderbuild_gpusim.api import BindingError, Finding, Shader
+from shaderbuild_gpusim.cases import auto, lines, run
+from shaderbuild_gpusim.cases.schema import Case
+from shaderbuild_reflect.model import Reflection
+
+
+def run_case(request: Request) -> Result:
+    params, shaders = request.params, _shaders(request)
+    case, place = (
+        msgspec.msgpack.decode(params["case"], type=Case),
+        (params["file"], params["line"]),
+    )
+
+    def read(path: str) -> bytes | None:
+        return request.files.read(posixpath.join(posixpath.dirname(params["file"]), path))
+
+    try:
+        seen = list(run.run_case(case, shaders, read))
+    except BindingError as error:
+        refusal = Diagnostic("bad-case", "error", f"case `{case.name}`: {error}", *place)
+        return Result(diagnostics=[refusal])
+    found = _diagnostics(request, shaders, seen, f"case `{case.name}`")
+    in_case = {"file": place[0], "line": place[1]}
+    return Result(
+        diagnostics=[replace(d, **in_case) if d.code == "unexpected-value" else d for d in found]
+    )
+
+
+def run_auto(request: Request) -> Result:
+    """The product `cases` holds a case for each input that showed something."""
+    params, shaders = request.params, _shaders(request)
+    base = Case(name="", source="", entry=params["entry"], defines=params["defines"])
+    try:
+        shown = auto.explore(base, shaders)
+    except BindingError as error:
+        return Result(diagnostics=[Diagnostic("needs-case", "warning", f"not run: {error}")])
+    found = [d for case, seen in shown for d in _diagnostics(request, shaders, seen, case.name)]
+    cases = [case for case, seen in shown if any(s.finding.code != "unsupported" for s in seen)]
+    return Result({"cases": msgspec.msgpack.encode(cases)} if cases else {}, found)
+
+
+def _shaders(request: Request) -> list[Shader]:
+    return [
+        Shader(
+            member["binary"],
+            msgspec.json.decode(member["reflection"], type=Reflection)
+            if "reflection" in member
+            else None,
+            request.tools[0],
+        )
+        for member in request.members
+    ]
+
+
+def _diagnostics(
+    request: Request, shaders: Sequence[Shader], seen: Iterable[run.Seen], case: str
+) -> list[Diagnostic]:
+    """Each finding once, at the first wave size that shows it."""
+    first: dict[str | None, dict[object, Finding]] = {}
+    for finding, target, wave_size in seen:
+        key = (finding.code, finding.severity, finding.ordinal, finding.ordinal or finding.message)
+        context = [case, f"wave size {wave_size}" if wave_size else "", finding.thread]
+        described = replace(finding, thread=", ".join(filter(None, context)))
+        first.setdefault(target, {}).setdefault(key, described)
+    findings = {target: list(kept.values()) for target, kept in first.items()}
+    for shader, member, compilation in zip(
+        shaders, request.members, request.params["compilations"], strict=True
+    ):
+        if (target := shader.reflection.target) in findings:
+            own = replace(request, inputs=member)
+            findings[target] = lines.with_lines(own, compilation, shader, findings[target])
+    found, columns = [], dict[object, int | None]()
+    for target, each in [(key, each) for key in findings for each in findings[key]]:
+        message = f"{each.message}\nin {each.thread}"
+        # The targets often blame different columns, which would show one finding as two.
+        column = columns.setdefault((each.file, each.line, message), each.column)
+        severity = "warning" if each.code == "unsupported" else each.severity
+        place = (each.file, each.line, column)
+        found.append(Diagnostic(each.code, severity, message, *place, target=target))
+    return found

@@ -1,0 +1,157 @@
+"""Builds what the chosen cases need, runs them, and reports on each."""
+
+import glob
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import msgspec
+import tomli_w
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shaderbuild import variants
+from shaderbuild.api import Artifact
+from shaderbuild.builder import name_of
+from shaderbuild.commands import common
+from shaderbuild.errors import UsageError
+from shaderbuild.files import Files
+from shaderbuild.project import Project, Settings
+from shaderbuild.session import Session
+from shaderbuild.summary import Finding, Summary, count, merge, render
+from shaderbuild_gpusim import plugin
+from shaderbuild_gpusim.cases import plan
+
+
+class Verdict(Struct):
+    file: str
+    name: str
+    variant: str
+    targets: list[str]
+    status: str  # passed, failed or skipped
+    seconds: float
+    diagnostics: list[Finding]
+    reproduction: str | None = None
+
+    def title(self) -> str:
+        return self.name + f" [{self.variant}]" * bool(self.variant)
+
+
+class Report(Summary):
+    cases: list[Verdict]
+
+
+def run(
+    folder: str,
+    settings: Settings,
+    patterns: Sequence[str],
+    auto: bool,
+    junit: str | None,
+    json: bool,
+) -> int:
+    choice = {plugin.CHOICE: (tuple(patterns) or ("",), auto)}
+    settings = replace(settings, overrides={**settings.overrides, **choice})
+    project = Project(Files(os.path.realpath(folder)), settings)
+    if not (groups := list(plugin.shaderbuild_groups(project, variants.expand(project)))):
+        what = "compute shader" if auto else f"case in {project.options['cases']}"
+        filtered = patterns or settings.only or settings.targets
+        hint = "" if auto or filtered else ": write one, or try --auto"
+        raise UsageError(f"there is no {what}{' that the filters select' * bool(filtered)}{hint}")
+    sources = tuple({glob.escape(group.members[0].source) for group in groups})
+    with Session(folder, replace(settings, only=sources)) as session:
+        summary = session.build()
+        verdicts = [_verdict(session, each) for each in session.project.memo["runs"]]
+        session.save()
+    report = Report(
+        summary.artifacts, summary.compiled, summary.changed, _strict(summary.diagnostics), verdicts
+    )
+    if junit:
+        _write_junit(verdicts, project.root, Path(junit))
+    out, err = common.report(report, project.root, json)
+    print(err, end="", file=sys.stderr, flush=True)
+    print(out if json else _listing(verdicts), end="")
+    return int(report.failed or any(verdict.status == "failed" for verdict in verdicts))
+
+
+def _strict(findings: Sequence[Finding]) -> list[Finding]:
+    """A case that could not be simulated has not passed."""
+    return [replace(f, severity="error") if f.code == "unsupported" else f for f in findings]
+
+
+def _verdict(session: Session, run: plan.Run) -> Verdict:
+    group, found = run.group, session.builder.findings
+    record = session.state.records.get(name_of(group))
+    # Without a record, a member did not build, and its errors are the reason.
+    nodes = [group] if record else group.members
+    findings = _strict(merge({node: found.get(node, ()) for node in nodes}, session.graph))
+    status = "skipped" if any(each.code == "needs-case" for each in findings) else "passed"
+    if not record or any(each.severity == "error" for each in findings):
+        status = "failed"
+    targets = [member.shader.target for member in group.members]
+    seconds = round(record.seconds, 3) if record else 0
+    verdict = Verdict(run.file, run.name, run.variant, targets, status, seconds, findings)
+    if run.name == "auto" and group.name.startswith("auto/"):
+        cases = session.store.get(record.products.get("cases", b"")) if record else None
+        verdict.reproduction = _write_cases(session.project, group.members[0], cases)
+    return verdict
+
+
+def _write_cases(project: Project, artifact: Artifact, packed: bytes | None) -> str | None:
+    """Beside the other outputs, where the search for cases does not look."""
+    name = Path(artifact.path.removeprefix(f"{artifact.shader.target}/")).with_suffix(".test.toml")
+    path = Path(project.out, "auto", name)
+    if not packed:
+        path.unlink(missing_ok=True)
+        return None
+    source = Path(os.path.relpath(project.files.full(artifact.source), path.parent)).as_posix()
+    cases = [case | {"source": source} for case in msgspec.msgpack.decode(packed)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(tomli_w.dumps({"case": cases}).encode())
+    return project.path(str(path), "`out`")
+
+
+def _listing(verdicts: Sequence[Verdict]) -> str:
+    lines = []
+    for verdict in verdicts:
+        lines.append(f"{verdict.status:8}{verdict.file}: {verdict.title()}")
+        if verdict.reproduction:
+            lines.append(f"{'':8}to see it again: shaderbuild test --cases {verdict.reproduction}")
+    tally = Counter(verdict.status for verdict in verdicts)
+    totals = ", ".join(f"{number:,} {status}" for status, number in sorted(tally.items()))
+    return "\n".join([*lines, f"{count(len(verdicts), 'case')}: {totals}", ""])
+
+
+def _write_junit(verdicts: Sequence[Verdict], root: str, path: Path) -> None:
+    tally, suites = (
+        Counter(verdict.status for verdict in verdicts),
+        ElementTree.Element("testsuites"),
+    )
+    totals = {"tests": len(verdicts), "failures": tally["failed"], "skipped": tally["skipped"]}
+    suite = ElementTree.SubElement(
+        suites,
+        "testsuite",
+        {key: str(n) for key, n in totals.items()},
+        name="shaderbuild",
+        errors="0",
+    )
+    for verdict in verdicts:
+        names = {"classname": _xml(verdict.file), "name": _xml(verdict.title())}
+        element = ElementTree.SubElement(suite, "testcase", names, time=str(verdict.seconds))
+        if verdict.diagnostics:
+            tag = {"failed": "failure", "skipped": "skipped"}.get(verdict.status, "system-out")
+            detail, worst = ElementTree.SubElement(element, tag), verdict.diagnostics[-1]
+            detail.text = _xml("\n".join(render(each, root) for each in verdict.diagnostics))
+            if verdict.status != "passed":
+                detail.attrib = {"type": worst.code, "message": _xml(worst.message.split("\n")[0])}
+    ElementTree.indent(suites)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ElementTree.ElementTree(suites).write(path, "utf-8", xml_declaration=True)
+
+
+def _xml(text: str) -> str:
+    """XML cannot hold most control characters, even escaped."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)

@@ -1,0 +1,1 @@
+"""Observers that report what a shader must not do."""

@@ -1,0 +1,51 @@
+"""`out-of-bounds`: buffers, textures, variables, descriptor arrays and heaps."""
+
+import numpy as np
+
+from shaderbuild_gpusim.events import VERBS, Access, Observer
+from shaderbuild_gpusim.findings import Finding, Findings
+from shaderbuild_gpusim.ir import Data, Instruction
+from shaderbuild_gpusim.lanes import Frame
+from shaderbuild_gpusim.ops.memory import ADDRESSED
+from shaderbuild_gpusim.storage import Image, Table
+
+CODE = "out-of-bounds"
+
+
+class Bounds(Observer):
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    def outside(self, access: Access, where: str) -> None:
+        memory, reads = access.memory, access.kind == "load"
+        if self._findings.has(CODE, access.instruction):
+            return
+        extent = f"{memory.size} bytes"
+        if isinstance(memory, Image):
+            extent = " x ".join(map(str, memory.extent(0))) + " texels"
+        message = f"{VERBS[access.kind]} {where} of {memory.label}, which has {extent}"
+        # Direct3D defines a miss of a texel. A read past a variable only gives an undefined value,
+        # which `undefined` makes an error if it is used.
+        harmless = isinstance(memory, Image) or (reads and memory.space != "resource")
+        if isinstance(memory, Image):
+            message += ": it reads as zero" if reads else ": the write is dropped"
+        thread, ordinal = access.frame.describe(), access.instruction.ordinal
+        self._findings.add(
+            Finding(CODE, "warning" if harmless else "error", message, memory.name, thread, ordinal)
+        )
+
+    def descriptor(self, instruction: Instruction, frame: Frame, table: Table, index: Data) -> None:
+        entries = table.entries
+        for number in np.unique(index) if index.ndim else [index]:
+            if number < len(entries) and entries[number] is not None:
+                continue
+            if instruction.detail.slot == ADDRESSED:
+                message = "uses a device address that is in no buffer"
+            elif number < len(entries):
+                message = f"uses descriptor {number} of `{table.name}`, where nothing is bound"
+            else:
+                message = f"uses descriptor {number} of `{table.name}`, which has {len(entries)}"
+            thread = frame.describe(int(np.argmax(index == number)))
+            self._findings.add(
+                Finding(CODE, "error", message, table.name, thread, instruction.ordinal)
+            )

@@ -1,0 +1,1 @@
+"""Decodes DXIL, from the text that DXC disassembles it to."""

@@ -1,0 +1,221 @@
+"""Load a compiled shader, bind arrays, dispatch, and get arrays and findings."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from shaderbuild_backend_dxil.module import Module
+from shaderbuild_backend_spirv import module as spirv_module
+from shaderbuild_backend_spirv.index import Index
+from shaderbuild_frontend_hlsl import dxc, locate
+from shaderbuild_gpusim import binding, compute, fields
+from shaderbuild_gpusim.calls import Site
+from shaderbuild_gpusim.checkers.bounds import Bounds
+from shaderbuild_gpusim.checkers.races import THREAD_BITS, Races
+from shaderbuild_gpusim.checkers.undefined import Undefined
+from shaderbuild_gpusim.checkers.uniformity import Uniformity
+from shaderbuild_gpusim.dxil import decoder as dxil_decoder
+from shaderbuild_gpusim.dxil import listing
+from shaderbuild_gpusim.events import Observer
+from shaderbuild_gpusim.executor import Executable, StepLimit
+from shaderbuild_gpusim.findings import Finding, Findings
+from shaderbuild_gpusim.ir import Data, Program, Unsupported
+from shaderbuild_gpusim.machine import BindingError, Machine
+from shaderbuild_gpusim.spirv import decoder as spirv_decoder
+from shaderbuild_gpusim.storage import Memory
+from shaderbuild_reflect.model import Reflection
+from shaderbuild_reflect.read import reflect
+
+WAVE_SIZES = (4, 8, 16, 32, 64, 128)
+MAX_GROUPS = 65535  # along each axis
+MAX_GROUP_THREADS = 1024
+MAX_THREADS = 1 << THREAD_BITS - 1
+MAX_STEPS = 500_000
+
+
+class Result:
+    """`result[name]` is what a resource holds afterwards, shaped as it was bound."""
+
+    def __init__(
+        self, resources: Mapping[str, Any], findings: list[Finding], finished: bool
+    ) -> None:
+        self.resources = resources
+        self.findings = findings
+        self.finished = finished  # neither `unsupported` nor `step-limit` stopped it
+
+    def __getitem__(self, name: str) -> Data:
+        found = self.resources[name]
+        return (
+            [each and each.array() for each in found] if isinstance(found, list) else found.array()
+        )
+
+    def counter(self, name: str, index: int = 0) -> int:
+        memory = self.memories(name)[index]
+        if not memory or not memory.counter:
+            raise BindingError(f"`{name}` has no counter")
+        return int(memory.counter.data[0])
+
+    def memories(self, name: str) -> list[Memory | None]:
+        found = self.resources[name]
+        entries = found if isinstance(found, list) else [found]
+        return [each if isinstance(each, Memory) else None for each in entries]
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+
+class Shader:
+    """A DXIL container or a SPIR-V module, given as bytes or as a path."""
+
+    def __init__(
+        self,
+        artifact: bytes | str | os.PathLike[str],
+        reflection: Reflection | None = None,
+        dxc_path: str = "",
+    ) -> None:
+        self.binary = artifact if isinstance(artifact, bytes) else Path(artifact).read_bytes()
+        self._dxc_path = dxc_path
+        self.reflection = reflection or reflect(self.binary, dxc_path)
+        self._programs: dict[tuple[tuple[int, float], ...], Program] = {}
+
+    @property
+    def wave_sizes(self) -> list[int]:
+        """Those that `[WaveSize]` allows."""
+        least, most = self.reflection.entry_points[0].wave_size or (0, max(WAVE_SIZES))
+        return [size for size in WAVE_SIZES if least <= size <= most]
+
+    @property
+    def constants(self) -> set[str]:
+        """The names that `dispatch` takes as `constants`."""
+        named = {each.name for each in self.reflection.specialization_constants}
+        return named | binding.loose_globals(self.reflection)
+
+    def twin(self, binary: bytes) -> "Shader":
+        """The same shader, compiled again with debug info."""
+        return Shader(binary, self.reflection, self._dxc_path)
+
+    def program(self, constants: Mapping[str, float] | None = None) -> Program:
+        """Raises Unsupported."""
+        key = tuple(
+            (each.id, fields.numbers(constants[each.name], np.dtype(each.type), each.name).item())
+            for each in self.reflection.specialization_constants
+            if constants and each.name in constants
+        )
+        if key not in self._programs:
+            if self.reflection.stage != "compute":
+                raise Unsupported(f"a {self.reflection.stage} shader")
+            if isinstance(self._module, Index):
+                program = spirv_decoder.decode(self._module, dict(key))
+            else:
+                program = dxil_decoder.decode(self._module)
+            program.group_size = size = self.reflection.entry_points[0].group_size or (1, 1, 1)
+            program.square_quads &= size[0] % 2 == size[1] % 2 == 0
+            self._programs[key] = program
+        return self._programs[key]
+
+    def dispatch(
+        self,
+        groups: Sequence[int] = (1, 1, 1),
+        bind: Mapping[str, Any] | None = None,
+        *,
+        wave_size: int | None = None,
+        constants: Mapping[str, float] | None = None,
+        addressed: Mapping[str, Any] | None = None,
+        check: bool = True,
+        max_steps: int = MAX_STEPS,
+        observers: Sequence[Observer] = (),
+    ) -> Result:
+        """Run once. The arrays in `bind` are left as they are. Raises BindingError."""
+        grid, wave_size = self.grid(groups), self._wave_size(wave_size)
+        constants = constants or {}
+        for name in constants.keys() - self.constants:
+            raise fields.unknown("specialization constant", name, self.constants)
+        loose = binding.loose_globals(self.reflection) & constants.keys()
+        bind = {**{name: constants[name] for name in loose}, **(bind or {})}
+        bindings = binding.Bindings(self.reflection, bind, addressed or {})
+        findings, finished = Findings(), False
+        checkers = (Races, Bounds, Uniformity, Undefined) if check else ()
+        observers = [*observers, *(checker(findings) for checker in checkers)]
+        try:
+            program = self.program(constants)
+            for observer in observers:
+                program = observer.instrument(program)
+            executable, machine = Executable(program), Machine(program, bindings.tables, observers)
+            for batch in compute.batches(executable, grid, wave_size):
+                executable.run(machine, batch, max_steps)
+            finished = True
+        except Unsupported as error:
+            findings.add(unsupported(error))
+        except StepLimit as limit:
+            message = f"this loop is still running after {max_steps:,} instructions"
+            thread = limit.frame.describe()
+            findings.add(Finding("step-limit", "error", message, "", thread, limit.ordinal))
+        found = located(list(findings), lambda ordinal: nearest(self.sites, ordinal))
+        return Result(bindings.by_name, found, finished)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """By ordinal. They have files and lines only if the binary has debug info."""
+        module = self._module
+        return spirv_decoder.sites(module) if isinstance(module, Index) else listing.sites(module)
+
+    @cached_property
+    def _module(self) -> Index | Module:
+        if self.reflection.target == "spirv":
+            return Index(spirv_module.parse(self.binary))
+        return Module(dxc.load(self._dxc_path or locate.find_dxc().path).disassemble(self.binary))
+
+    def grid(self, groups: Sequence[int]) -> compute.Triple:
+        if not 1 <= len(groups) <= 3 or not all(1 <= count <= MAX_GROUPS for count in groups):
+            raise BindingError(
+                f"a dispatch has 1 to {MAX_GROUPS:,} groups along each of up to three axes, "
+                f"not {list(groups)}"
+            )
+        size = math.prod(self.reflection.entry_points[0].group_size or ())
+        if size > MAX_GROUP_THREADS:
+            raise BindingError(f"a group has at most {MAX_GROUP_THREADS:,} threads, not {size:,}")
+        if (threads := math.prod(groups) * size) > MAX_THREADS:
+            raise BindingError(f"a dispatch has at most {MAX_THREADS:,} threads, not {threads:,}")
+        x, y, z = (*map(int, groups), 1, 1)[:3]
+        return x, y, z
+
+    def _wave_size(self, asked: int | None) -> int:
+        allowed = self.wave_sizes
+        if asked is not None and asked not in allowed:
+            raise BindingError(f"the wave size must be one of {allowed}, not {asked}")
+        return asked or (32 if 32 in allowed else allowed[0])
+
+
+def unsupported(error: Unsupported) -> Finding:
+    message = f"the simulator does not implement {error}"
+    return Finding("unsupported", "error", message, ordinal=error.ordinal)
+
+
+def nearest(sites: Sequence[Site], ordinal: int) -> Site:
+    """The compiler leaves some instructions without a line: take the nearest before it."""
+    return next((each for each in sites[ordinal::-1] if each.line), Site(""))
+
+
+def located(findings: Sequence[Finding], site: Callable[[int], Site]) -> list[Finding]:
+    """Give findings the lines of their instructions, and keep one of each kind on a line."""
+    kept: dict[object, Finding] = {}
+    for finding in findings:
+        here, there = (Site("") if n is None else site(n) for n in (finding.ordinal, finding.other))
+        if here.line and not finding.line:
+            place = f"{there.file}:" if there.file != here.file else "line "
+            aside = f"; {finding.other_role} is at {place}{there.line}"
+            differs = there.line and there[1:3] != here[1:3]
+            message = finding.message + (aside if differs else "")
+            finding = replace(
+                finding, message=message, file=here.file, line=here.line, column=here.column or None
+            )
+        where = (finding.file, finding.line) if finding.line else finding.ordinal
+        kept.setdefault((finding.code, finding.severity, finding.resource, where), finding)
+    return list(kept.values())

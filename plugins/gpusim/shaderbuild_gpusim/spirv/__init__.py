@@ -1,0 +1,1 @@
+"""Decodes SPIR-V."""

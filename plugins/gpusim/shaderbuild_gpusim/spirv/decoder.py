@@ -1,0 +1,183 @@
+"""SPIR-V's declarations, functions and control flow."""
+
+import itertools
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shaderbuild_backend_spirv.grammar import enum_name
+from shaderbuild_backend_spirv.index import Index
+from shaderbuild_backend_spirv.module import Instruction, opcode, read_string
+from shaderbuild_gpusim import flow
+from shaderbuild_gpusim.calls import Call, Site
+from shaderbuild_gpusim.ir import U32, Program, Unsupported, Value, constant, undefined
+from shaderbuild_gpusim.spirv import arithmetic, glsl, images, pointers, waves
+from shaderbuild_gpusim.spirv.context import Context, Scalars, Translation
+
+_TRANSLATIONS: dict[str, Translation] = {
+    **arithmetic.TRANSLATIONS,
+    **images.TRANSLATIONS,
+    **pointers.TRANSLATIONS,
+    **waves.TRANSLATIONS,
+}
+_DEBUG_LINE = 103
+_SQUARE_QUADS = 5289  # DerivativeGroupQuads, whose suffix depends on the grammar's age
+_ZERO_ROUNDING = 4463  # RoundingModeRTZ
+
+
+def decode(index: Index, specialization: Mapping[int, float]) -> Program:
+    decoder = _Decoder(index, specialization)
+    builder = decoder.context.builder
+    modes = {item.operands[1] for item in index.by_op["OpExecutionMode"]}
+    if _ZERO_ROUNDING in modes:
+        raise Unsupported("the SPIR-V execution mode RoundingModeRTZ")
+    decoder.declare()
+    try:
+        decoder.inline(index.by_op["OpEntryPoint"][0].operands[1], [])
+    except Unsupported as error:
+        error.ordinal = builder.ordinal
+        raise
+    return Program(
+        flow.finish(builder.entry), builder.variables, square_quads=_SQUARE_QUADS in modes
+    )
+
+
+def _instruction_set(index: Index, item: Instruction) -> str:
+    return read_string(index.by_id[item.operands[0]].operands)[0] if item.op == "OpExtInst" else ""
+
+
+def _located(index: Index) -> Iterator[tuple[Instruction, Sequence[int]]]:
+    """The instructions that have ordinals, each with the file's id, line and column, or nothing."""
+    place: Sequence[int] = ()
+    # DXC puts some accesses at the resource's declaration. The line before is the better guess.
+    declarations = {item.operands for item in index.by_op["OpLine"]}
+    for item in index.body:
+        if item.op in ("OpLine", "OpNoLine"):
+            place = place if item.operands in declarations else item.operands
+        elif "DebugInfo" in _instruction_set(index, item):
+            if item.operands[1] == _DEBUG_LINE:
+                source, line, _, column, _ = (index.by_id[id] for id in item.operands[2:])
+                place = (source.operands[2], line.operands[0], column.operands[0])
+        else:
+            yield item, place
+
+
+def sites(index: Index) -> list[Site]:
+    return [
+        Site(item.op, read_string(index.by_id[place[0]].operands)[0], *place[1:])
+        if place
+        else Site(item.op)
+        for item, place in _located(index)
+    ]
+
+
+class _Decoder:
+    def __init__(self, index: Index, specialization: Mapping[int, float]) -> None:
+        self.context = Context(index)
+        self._specialization = specialization
+        self._functions: dict[int, list[tuple[int, Instruction]]] = {}
+        for ordinal, (item, _) in enumerate(_located(index)):
+            if item.op == "OpFunction":
+                body = self._functions[item.id] = []
+            body.append((ordinal, item))
+        self._tables = pointers.constant_tables(index)
+        pointers.mark_non_uniform(self.context)
+
+    def declare(self) -> None:
+        context = self.context
+        for item in context.index.by_id.values():
+            if item.type and item.op != "OpExtInst":
+                context.type_of[item.id] = item.type
+                context.values[item.id] = self._value(item)
+
+    def inline(self, function: int, arguments: Sequence[Any]) -> Scalars:
+        context, ((_, header), *body) = self.context, self._functions[function]
+        for (_, parameter), argument in zip(body, arguments, strict=False):
+            context.values[parameter.id], context.type_of[parameter.id] = argument, parameter.type
+        body = body[len(arguments) : -1]
+        call = Call(context.builder, body[0][1].id, context.types.scalars(header.type))
+        for context.builder.ordinal, item in body:
+            context.type_of[item.id] = item.type
+            if item.op == "OpPhi":
+                context.values[item.id] = self._phi(call, item)
+            elif item.type or item.op in _TRANSLATIONS:
+                context.values[item.id] = self._value(item)
+            else:
+                self._control(call, item)
+        return call.finish()
+
+    def _phi(self, call: Call, item: Instruction) -> Scalars:
+        context = self.context
+        if context.types.op(item.type) == "OpTypePointer":
+            raise Unsupported("a choice between SPIR-V pointers")
+        values = [Value(type) for type in context.types.scalars(item.type)]
+        for id, label in zip(item.operands[::2], item.operands[1::2], strict=True):
+            call.phi(values, label, partial(operator.getitem, context.values, id))
+        return values
+
+    def _control(self, call: Call, item: Instruction) -> None:
+        context, words = self.context, item.operands
+        match item.op:
+            case "OpLabel":
+                call.enter(item.id)
+            case "OpSelectionMerge" | "OpLoopMerge":
+                labels = words[: 1 + (item.op == "OpLoopMerge")]
+                context.builder.block.joins = [call.blocks[label] for label in labels]
+            case "OpBranch":
+                call.branch(None, [], words[0])
+            case "OpBranchConditional":
+                call.branch(context.values[words[0]][0], [(1, words[1])], words[2])
+            case "OpSwitch":
+                (selector,) = context.values[words[0]]
+                step = 3 if selector.type.itemsize == 8 else 2
+                cases = [words[at : at + step] for at in range(2, len(words), step)]
+                numbered = [(int(_number(selector.type, case[:-1])), case[-1]) for case in cases]
+                call.branch(selector, numbered, words[1])
+            case "OpReturn" | "OpReturnValue":
+                call.leave(*context.args(item))
+            case "OpUnreachable" | "OpNop":
+                pass
+            case _:
+                raise Unsupported(f"the SPIR-V instruction {item.op}")
+
+    def _value(self, item: Instruction) -> Any:
+        context, words = self.context, item.operands
+        if item.op in _TRANSLATIONS:
+            return _TRANSLATIONS[item.op](context, item)
+        match item.op:
+            case "OpVariable":
+                return pointers.declare(context, item, self._tables.get(item.id))
+            case "OpFunctionCall":
+                return self.inline(words[0], context.args(item, 1))
+            case "OpExtInst":
+                return self._extended(item)
+            case "OpUndef":
+                return [undefined(type) for type in context.types.scalars(item.type)]
+            case "OpConstantNull":
+                return [constant(type, 0) for type in context.types.scalars(item.type)]
+            case "OpConstantComposite" | "OpSpecConstantComposite":
+                return list(itertools.chain(*context.args(item)))
+            case "OpSpecConstantOp":
+                inner = opcode(f"Op{words[0]}").name
+                return self._value(Instruction(inner, item.type, item.id, words[1:]))
+        if item.op.replace("Spec", "") not in ("OpConstant", "OpConstantTrue", "OpConstantFalse"):
+            raise Unsupported(f"the SPIR-V instruction {item.op}")
+        type, id = context.result(item), context.index.decorations(item.id).get("SpecId", (-1,))[0]
+        if id in self._specialization:
+            return [constant(type, self._specialization[id])]
+        return [Value(type, _number(type, words or (int(item.op.endswith("True")),)))]
+
+    def _extended(self, item: Instruction) -> Scalars:
+        library = _instruction_set(self.context.index, item)
+        if library.startswith("NonSemantic."):
+            return []
+        if library != "GLSL.std.450":
+            raise Unsupported(f"the SPIR-V instruction set {library}")
+        return glsl.translate(self.context, enum_name(library, item.operands[1]), item)
+
+
+def _number(type: np.dtype[Any], words: Sequence[int]) -> Any:
+    return np.array(words, U32).view(type)[0]
