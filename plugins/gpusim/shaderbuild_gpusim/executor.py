@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderbuild_gpusim import flow
+from shaderbuild_gpusim.flatten import flattened
 from shaderbuild_gpusim.ir import BOOL, Block, Data, Edge, Instruction, Program, Value
 from shaderbuild_gpusim.lanes import Batch, Frame, merge
 from shaderbuild_gpusim.machine import Machine
@@ -56,7 +57,7 @@ class _Code(NamedTuple):
 
 class Executable:
     def __init__(self, program: Program) -> None:
-        self.program = program
+        self.program = program = flattened(program)
         self._live = flow.live_on_entry(program.blocks)
         self._position = {block: index for index, block in enumerate(program.blocks)}
         self._code = [self._prepare(block) for block in program.blocks]

@@ -16,6 +16,8 @@ from shaderbuild_gpusim.ir import Data, Value
 if TYPE_CHECKING:
     from shaderbuild_gpusim.machine import Machine
 
+_SPLITS_KEPT = 8
+
 
 class Batch(ABC):
     """Whole groups of lanes. A stage says what its lanes' inputs are, and how to name one."""
@@ -53,7 +55,7 @@ class Batch(ABC):
 
 
 class Frame(dict[Value, Data]):
-    __slots__ = ("batch", "borrowed", "lanes", "machine", "steps", "whole")
+    __slots__ = ("batch", "borrowed", "lanes", "machine", "splits", "steps", "whole")
 
     def __init__(self, machine: "Machine", batch: Batch, lanes: Data, steps: int = 0) -> None:
         self.machine = machine
@@ -62,6 +64,8 @@ class Frame(dict[Value, Data]):
         self.whole = len(lanes) == batch.size
         self.steps = steps
         self.borrowed: dict[Value, Data] = {}
+        # The latest splits that led here: the lanes that were split, and our places among them.
+        self.splits: tuple[tuple[Data, Data], ...] = ()
 
     def __missing__(self, value: Value) -> Data:
         data = value.constant
@@ -87,6 +91,7 @@ class Frame(dict[Value, Data]):
 
     def part(self, indices: Data, needed: Iterable[Value] = ()) -> "Frame":
         part = Frame(self.machine, self.batch, self.lanes.take(indices), self.steps)
+        part.splits = (*self.splits[-_SPLITS_KEPT:], (self.lanes, indices))
         for value in needed:
             if self.owns(value):
                 part[value] = take(self[value], indices)
@@ -98,26 +103,36 @@ def take(data: Data, indices: Data) -> Data:
 
 
 def merge(frames: list[Frame], needed: Iterable[Value]) -> Frame:
-    batch = frames[0].batch
-    if sum(len(frame.lanes) for frame in frames) == batch.size:
-        lanes = batch.lanes
+    first, batch = frames[0], frames[0].batch
+    count = sum(len(frame.lanes) for frame in frames)
+    source = first.splits[-1][0] if first.splits else ()
+    # Undoing one split is the usual case, and costs no more than the split did.
+    undoes = count == len(source) < batch.size and all(
+        frame.splits and frame.splits[-1][0] is source for frame in frames
+    )
+    if undoes or count == batch.size:
+        lanes = source if undoes else batch.lanes
     else:
         lanes = np.sort(np.concatenate([frame.lanes for frame in frames]))
-    merged = Frame(frames[0].machine, batch, lanes, max(frame.steps for frame in frames))
+    merged = Frame(first.machine, batch, lanes, max(frame.steps for frame in frames))
+    merged.splits = first.splits[:-1] if undoes else ()
     for value in needed:
         owners = [frame for frame in frames if frame.owns(value)]
         if not owners:
             continue
-        first = owners[0][value]
-        if len(owners) == len(frames) and all(_same(first, frame[value]) for frame in owners):
-            merged[value] = first
-            continue
-        # Arrays are shared between values, so none is ever changed in place.
-        data = np.empty(batch.size, value.type)
-        data[:] = batch.values.get(value, 0)
-        for frame in owners:
-            data[frame.lanes] = frame[value]
-        batch.values[value] = data
+        if len(owners) == len(frames) and all(_same(first[value], each[value]) for each in owners):
+            merged[value] = first[value]
+        elif undoes:
+            data = merged[value] = np.empty(count, value.type)
+            for frame in frames:
+                data[frame.splits[-1][1]] = frame[value]
+        else:
+            # Arrays are shared between values, so none is ever changed in place.
+            data = np.empty(batch.size, value.type)
+            data[:] = batch.values.get(value, 0)
+            for frame in owners:
+                data[frame.lanes] = frame[value]
+            batch.values[value] = data
     return merged
 
 

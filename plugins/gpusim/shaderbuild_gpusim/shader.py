@@ -82,7 +82,8 @@ class Shader:
     ) -> None:
         self.binary = artifact if isinstance(artifact, bytes) else Path(artifact).read_bytes()
         self._dxc_path = dxc_path
-        self.reflection = reflection or reflect(self.binary, dxc_path)
+        is_spirv = self.binary.startswith(spirv_module.MAGIC)
+        self.reflection = reflection or reflect(self.binary, None if is_spirv else self._compiler)
         self._programs: dict[tuple[tuple[int, float], ...], Program] = {}
 
     @property
@@ -166,11 +167,15 @@ class Shader:
         module = self._module
         return spirv_decoder.sites(module) if isinstance(module, Index) else listing.sites(module)
 
+    @property
+    def _compiler(self) -> dxc.Dxc:
+        return dxc.load(self._dxc_path or locate.find_dxc().path)
+
     @cached_property
     def _module(self) -> Index | Module:
         if self.reflection.target == "spirv":
             return Index(spirv_module.parse(self.binary))
-        return Module(dxc.load(self._dxc_path or locate.find_dxc().path).disassemble(self.binary))
+        return Module(self._compiler.disassemble(self.binary))
 
     def grid(self, groups: Sequence[int]) -> compute.Triple:
         if not 1 <= len(groups) <= 3 or not all(1 <= count <= MAX_GROUPS for count in groups):

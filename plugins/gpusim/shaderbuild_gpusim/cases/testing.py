@@ -42,7 +42,7 @@ class Verdict(Struct):
 
 
 class Report(Summary):
-    cases: list[Verdict]
+    cases: list[Verdict] = []
 
 
 def run(
@@ -67,7 +67,11 @@ def run(
         verdicts = [_verdict(session, each) for each in session.project.memo["runs"]]
         session.save()
     report = Report(
-        summary.artifacts, summary.compiled, summary.changed, _strict(summary.diagnostics), verdicts
+        summary.artifacts,
+        summary.compiled,
+        summary.changed,
+        _strict(summary.diagnostics),
+        cases=verdicts,
     )
     if junit:
         _write_junit(verdicts, project.root, Path(junit))
