@@ -9,8 +9,10 @@ import pluggy
 
 if TYPE_CHECKING:
     from shaderbuild.api import Artifact, Group, Option, Shader, Stage, Target
+    from shaderbuild.helpers import Helper
     from shaderbuild.options import Value
     from shaderbuild.project import Project
+    from shaderbuild.session import Session
 
     VariantSource = Callable[[Project, str], Iterable[Mapping[str, Value]]]
 
@@ -51,6 +53,18 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
 @_spec
 def shaderbuild_groups(project: Project, artifacts: Sequence[Artifact]) -> Iterable[Group]:
     """Stages over several artifacts. A group with a member that is not selected is left out."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_helpers(session: Session) -> Iterable[Helper]:
+    """Sources of results beside the local workers. Called whenever the manifest has been read."""
+    raise NotImplementedError
+
+
+@_spec
+def shaderbuild_views() -> Iterable[str]:
+    """The views that stages read files through. A shared cache may name no others."""
     raise NotImplementedError
 
 

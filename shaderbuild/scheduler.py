@@ -3,6 +3,7 @@
 An action whose outcome is stored never runs, and equal actions run once.
 """
 
+import functools
 import heapq
 import itertools
 from collections import deque
@@ -10,6 +11,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from shaderbuild.actions import Action, Cache, Outcome
+from shaderbuild.helpers import Helper
 from shaderbuild.messages import Call, Reply
 from shaderbuild.pool import PATROL_SECONDS, Pool, Worker
 
@@ -58,6 +60,20 @@ class Scheduler:
         self._tasks: dict[bytes, _Task] = {}
         self._ready: list[tuple[int, int, _Task]] = []
         self._count = itertools.count(1)
+        self.helpers: list[Helper] = []
+        self._lent: set[_Task] = set()
+
+    def use(self, helpers: list[Helper]) -> None:
+        """In place of the helpers so far. Cancel every job first."""
+        for helper in self.helpers:
+            helper.close()
+        for task in self._lent:
+            del self._tasks[task.action.key]
+        self._lent.clear()
+        self.helpers = sorted(helpers, key=lambda helper: helper.runs_actions)
+
+    def under_way(self, action: Action) -> bool:
+        return action.key in self._tasks
 
     def add(self, job: Job, first: bool = False) -> None:
         """Adding a job again, as `first`, hurries it."""
@@ -76,20 +92,27 @@ class Scheduler:
 
     def turn(self) -> None:
         """Start what can start, then wait a little for replies."""
-        enough = self.pool.size * _QUEUED_PER_WORKER
         for _ in range(_HITS_PER_TURN):
-            if not self._waiting or (len(self._ready) >= enough and self._waiting[0].rank > 0):
+            if not self._hungry():
                 break
             if not (job := self._waiting.popleft()).started:
                 job.started = True
                 self._advance(job, None)
+        for helper in self.helpers:
+            helper.poll()
         self._dispatch()
-        hungry = self._waiting and (len(self._ready) < enough or self._waiting[0].rank < 0)
-        if self.pool.busy():
-            self.pool.wait(0 if hungry else PATROL_SECONDS)
+        if self.pool.busy() or self._lent:
+            self.pool.wait(0 if self._hungry() else PATROL_SECONDS)
 
     def drop_unwanted(self) -> None:
         self.pool.abandon(lambda task: bool(task.jobs) and task.unwanted())
+
+    def _hungry(self) -> bool:
+        """Whether the next job should start."""
+        if not self._waiting or self._waiting[0].rank < 0:
+            return bool(self._waiting)
+        enough = len(self._ready) >= self.pool.size * _QUEUED_PER_WORKER
+        return not (enough or any(helper.full() for helper in self.helpers))
 
     def _advance(self, job: Job, answer: tuple[Outcome, bool] | Lost | None) -> None:
         if job.cancelled:
@@ -107,7 +130,21 @@ class Scheduler:
             return
         task = self._tasks.get(action.key) or self._tasks.setdefault(action.key, _Task(action))
         task.jobs.append(job)
-        self._queue(task, job.rank)
+        if len(task.jobs) > 1 or not self._lend(task, 0):
+            self._queue(task, job.rank)
+
+    def _lend(self, task: _Task, first: int) -> bool:
+        for number, helper in enumerate(self.helpers[first:], first):
+            if helper.take(task.action, functools.partial(self._answered, task, number)):
+                task.given = True
+                self._lent.add(task)
+                return True
+        return False
+
+    def _answered(self, task: _Task, number: int, reply: Reply | None) -> None:
+        self._lent.remove(task)
+        if reply or not self._lend(task, number + 1):
+            self._done(task, reply, self.helpers[number].runs_actions)
 
     def _queue(self, task: _Task, rank: int) -> None:
         if len(task.jobs) == 1 or rank < 0:
@@ -141,7 +178,7 @@ class Scheduler:
         call = Call(step.recipe, step.stage.tools, inputs, self.cache.files.epoch)
         self.pool.give(worker, task, call)
 
-    def _done(self, task: _Task, reply: Reply | None) -> None:
+    def _done(self, task: _Task, reply: Reply | None, ran: bool = True) -> None:
         if not task.jobs:
             return
         task.given = False
@@ -152,7 +189,9 @@ class Scheduler:
             return
         del self._tasks[task.action.key]
         outcome = self.cache.keep(task.action, reply)
-        if self.on_run:
+        for helper in self.helpers:
+            helper.ran(task.action, reply, outcome)
+        if self.on_run and ran:
             self.on_run(task.action, reply, outcome)
         for index, job in enumerate([job for job in task.jobs if not job.cancelled]):
-            self._advance(job, (outcome, index == 0))
+            self._advance(job, (outcome, ran and index == 0))

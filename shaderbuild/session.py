@@ -18,7 +18,7 @@ from shaderbuild.pool import default_size
 from shaderbuild.project import Project, Settings
 from shaderbuild.scheduler import Scheduler
 from shaderbuild.store import Store, size_cap
-from shaderbuild.summary import Summary, merge
+from shaderbuild.summary import Summary, general, merge
 
 _FLUSH_SECONDS = 2  # what a kill can cost
 
@@ -35,7 +35,7 @@ class Session:
         lasting: bool = False,
     ) -> None:
         """A `lasting` session expects many builds, and has its workers load their code ahead."""
-        self._lasting = lasting
+        self.lasting = lasting
         self.settings = settings or Settings()
         self._cap = size_cap()
         self.files = folder if isinstance(folder, Files) else Files(os.path.realpath(folder))
@@ -54,6 +54,7 @@ class Session:
         )
         self.on_wait: Callable[[], None] = lambda: None
         self._workers_hold: list[bytes] = []
+        self._hampered = False  # a helper has warned, and should get another try
         self._flushed = time.monotonic()
         self._plan()
         if self.state.code == self._code():
@@ -139,11 +140,13 @@ class Session:
 
     def end(self) -> Summary:
         self.release()
+        warnings = [each for helper in self.scheduler.helpers for each in helper.finish()]
+        self._hampered = bool(warnings)
         return Summary(
             artifacts=len(self.graph.selected),
             compiled=len(self.builder.compiled),
             changed=sorted(self.outputs.changed),
-            diagnostics=merge(self.builder.findings, self.graph),
+            diagnostics=[*map(general, warnings), *merge(self.builder.findings, self.graph)],
         )
 
     def save(self) -> bool:
@@ -165,10 +168,11 @@ class Session:
     def current(self) -> bool:
         """Whether building again would do nothing, were the files as we last saw them."""
         nodes: list[Node] = [*self.graph.selected, *self.graph.groups]
-        return not self.files.changed and all(map(self.builder.current, nodes))
+        return not (self.files.changed or self._hampered) and all(map(self.builder.current, nodes))
 
     def close(self) -> None:
         self.builder.cancel()
+        self.scheduler.use([])
         self.scheduler.pool.close()
         self.outputs.unlock()
         self.store.flush()
@@ -191,8 +195,9 @@ class Session:
         if hold != self._workers_hold:
             self._workers_hold = hold
             paths = [os.path.abspath(path) for path in sys.path]
-            preload = graph.functions() if self._lasting else []
+            preload = graph.functions() if self.lasting else []
             pool.reset(
                 Setup(project.root, self.store.folder, paths, project.plugins.local, preload)
             )
             self.files.views.clear()
+        self.scheduler.use(project.plugins.collect("helpers", session=self))

@@ -77,6 +77,11 @@ def failure(message: str) -> Summary:
     return Summary(0, 0, [], [Finding("usage", "error", message, *[None] * 6)])
 
 
+def general(diagnostic: Diagnostic) -> Finding:
+    """One that is about no artifact."""
+    return Finding(**msgspec.structs.asdict(diagnostic), target=None, variants=None)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

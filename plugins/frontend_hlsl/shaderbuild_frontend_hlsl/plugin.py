@@ -23,6 +23,13 @@ def shaderbuild_options() -> Iterable[Option]:
 
 
 @hook
+def shaderbuild_views() -> Iterable[str]:
+    from shaderbuild_frontend_hlsl import bare, includes
+
+    return bare.VIEW, includes.TEXT
+
+
+@hook
 def shaderbuild_explain(product: str, old: bytes, new: bytes) -> Iterable[str]:
     if product != "slice":
         return ()
