@@ -38,7 +38,7 @@ class Option(Struct, frozen=True):
     default: Any
     help: str
     project_wide: bool = False  # only in [project] and [config.NAME]
-    flag: bool = False  # a bool that `--NAME` and `--no-NAME` override
+    flag: bool = False  # `--NAME VALUE` overrides it, or for a bool `--NAME` and `--no-NAME`
 
 
 class Target(Struct, frozen=True):

@@ -46,7 +46,7 @@ def build(
     depfile: Annotated[str | None, _file("Write the inputs as a Make rule")] = None,
     depfile_target: Annotated[str | None, _file("That rule's target; the index if unset")] = None,
     outputs: OutputList = None,
-    **flags: bool | None,
+    **flags: bool | str | None,
 ) -> None:
     """Build and check what changed."""
     settings = common.settings(config, target, only, jobs, out=_absolute(out), **flags)

@@ -51,7 +51,7 @@ def with_flags(command: Callable[..., None], flags: Iterable[Option]) -> Callabl
             flag.name,
             inspect.Parameter.KEYWORD_ONLY,
             default=typer.Option(None, help=flag.help, show_default=False),
-            annotation=bool | None,
+            annotation=flag.type | None,
         )
         for flag in flags
     ]

@@ -28,7 +28,7 @@ def watch(
     json: common.Json = False,
     port: Port = None,
     poll: Poll = False,
-    **flags: bool | None,
+    **flags: bool | str | None,
 ) -> None:
     """Build, and rebuild on every save."""
     from shaderbuild.watch.stream import Stream
