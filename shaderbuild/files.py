@@ -59,10 +59,8 @@ class Files:
             return self.read(path, view)
         forms = self._data[path][1]
         if view not in forms:
-            form = resolve(view)(forms[""])
-            assert isinstance(form, bytes), f"{view} must return bytes"
-            forms[view] = form
-            self.views[view, raw] = disk.digest(form)
+            forms[view] = _viewed(view, forms[""])
+            self.views[view, raw] = disk.digest(forms[view])
         return forms[view]
 
     def exists(self, path: str) -> bool:
@@ -92,6 +90,11 @@ class Files:
         """Look at these paths again now, which adds to `changed`."""
         for path in paths:
             self._look(path)
+
+    def on_disk(self, digests: Iterable[tuple[str, bytes]]) -> bool:
+        """Whether these paths hold these digests now."""
+        now = Files(self.root, dict(self.known))
+        return all(now.digest(path) == digest for path, digest in digests)
 
     def _answer(self, path: str, digest: bytes) -> None:
         if self._answers.setdefault(path, digest) != digest:
@@ -124,6 +127,38 @@ class Files:
             self._data[path] = (digest, {"": data})
 
 
+class SentFiles(Files):
+    """The files that came with a call, None for a missing one. No disk stands behind them."""
+
+    def __init__(self, contents: dict[str, bytes | None]) -> None:
+        super().__init__("")
+        self._contents = contents
+        self.lacked = False
+
+    def digest(self, path: str, view: str = "") -> bytes:
+        data = self.read(path, view)
+        return MISSING if data is None else disk.digest(data)
+
+    def read(self, path: str, view: str = "") -> bytes | None:
+        if path not in self._contents:
+            self.lacked = True
+            raise OSError(f"{path} was not sent")
+        data = self._contents[path]
+        return _viewed_lately(view, data) if view and data is not None else data
+
+    def on_disk(self, digests: Iterable[tuple[str, bytes]]) -> bool:
+        return False
+
+
+def _viewed(view: str, data: bytes) -> bytes:
+    form = resolve(view)(data)
+    assert isinstance(form, bytes), f"{view} must return bytes"
+    return form
+
+
+_viewed_lately = functools.lru_cache(1024)(_viewed)
+
+
 def folder_key(folder: str) -> str:
     return (folder or ".").removesuffix("/") + "/"
 
@@ -153,5 +188,4 @@ class Reader:
 
     def unchanged(self) -> bool:
         """Whether the disk still holds what was read: for tools that read files by themselves."""
-        now = Files(self._files.root, dict(self._files.known))
-        return all(now.digest(path) == raw for (path, _), (raw, _) in self.reads.items())
+        return self._files.on_disk((path, raw) for (path, _), (raw, _) in self.reads.items())

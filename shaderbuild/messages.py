@@ -34,6 +34,7 @@ class Call(Struct, array_like=True):
     tools: tuple[str, ...]
     inputs: list[dict[str, Any]]  # one for an artifact, or one for each member of a group
     epoch: int  # when it changes, files may have
+    files: dict[str, bytes | None] | None = None  # in place of the disk, on another machine
 
 
 class Reply(Struct, array_like=True):

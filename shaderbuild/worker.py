@@ -15,9 +15,11 @@ from msgspec.msgpack import Decoder, decode, encode
 from shaderbuild import disk, localcode, messages
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild.errors import UsageError
-from shaderbuild.files import Files, Reader, resolve
+from shaderbuild.files import Files, Reader, SentFiles, resolve
 from shaderbuild.messages import Call, Recipe, Reply, Setup
 from shaderbuild.store import Facts, Store
+
+NOT_SENT = "file-not-sent"
 
 
 def main() -> None:
@@ -64,7 +66,8 @@ def _recipe(packed: bytes) -> tuple[Recipe, bytes]:
 
 def _run(call: Call, files: Files, store: Store) -> Reply:
     recipe, scope = _recipe(call.recipe)
-    reader = Reader(files)
+    sent = None if call.files is None else SentFiles(call.files)
+    reader = Reader(sent or files)
     inputs = call.inputs[0] if call.inputs else {}
     request = Request(
         recipe.params, inputs, call.inputs, [*call.tools], reader, Facts(store, scope)
@@ -85,6 +88,8 @@ def _run(call: Call, files: Files, store: Store) -> Reply:
         result = failure(
             "stage-error", f"stage `{recipe.name}` ({recipe.function}) raised\n{trace}"
         )
+    if sent and sent.lacked:
+        result = failure(NOT_SENT, "the stage asked for a file that was not sent with it")
     reads = [(*key, *digests) for key, digests in reader.reads.items()]
     return Reply(result, reads, time.perf_counter() - start, started, os.getpid())
 
