@@ -60,6 +60,7 @@ class Files:
         forms = self._data[path][1]
         if view not in forms:
             forms[view] = _viewed(view, forms[""])
+        if view and (view, raw) not in self.views:
             self.views[view, raw] = disk.digest(forms[view])
         return forms[view]
 
