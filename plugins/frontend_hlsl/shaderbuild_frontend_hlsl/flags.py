@@ -39,7 +39,7 @@ class Flags(NamedTuple):
 
 def check(args: Sequence[str], place: str) -> None:
     """Refuse what we pass ourselves, or what only dxc.exe acts on."""
-    for arg in args:
+    for arg in dict.fromkeys(args):
         if re.fullmatch(r"[-/][\w-]+ .*", arg) and arg[1] not in "DI":
             words = ", ".join(f'"{word}"' for word in arg.split())
             raise UsageError(f"{place}: `args` takes one word an item: write {words}")
