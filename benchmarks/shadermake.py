@@ -15,6 +15,7 @@ class Maker(Peer):
     def __init__(self, command, tree, home, flags):
         super().__init__(tree, home / "tree")
         self.env = os.environ | {"SHADERBUILD_CACHE": str(home / "cache")}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         self.outs = [home / f"out{number}" for number in range(len(flags))]
         pairs = zip(flags, self.outs, strict=True)
         self.commands = [[*command, *shlex.split(each), "-o", out] for each, out in pairs]

@@ -40,6 +40,8 @@ def run(words: Sequence[str]) -> None:
     out = os.path.abspath(flags.last("out"))
     manifest["project"] |= {"out": out, "dxc": _library(flags.last("compiler"), files)}
     manifest["project"].setdefault("publish", {})["reflection"] = False
+    # DXC's validator has made the checks that reflection allows on DXIL alone.
+    manifest["project"]["reflect"] = invocation.target != "dxil"
     if "verbose" in flags:
         import tomli_w
 
