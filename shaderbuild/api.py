@@ -91,6 +91,7 @@ class Stage(Struct, frozen=True):
     after: tuple[str, ...] = ()  # stage names: orders stages that rewrite one product
     optional: bool = False  # no error if no stage of this shader makes what it needs
     compiles: bool = False  # counts towards `compiled`
+    calls: tuple[str, ...] = ()  # "module:function" of other plugins: their code is in the key too
 
 
 class Group(Struct, eq=False, gc=False):

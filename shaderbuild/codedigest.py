@@ -29,10 +29,10 @@ class Code:
         for name in self._plugins:
             self._package(name)
 
-    def of(self, module: str) -> dict[str, str]:
-        """A digest or a version for each package that `module` relies on."""
+    def of(self, *modules: str) -> dict[str, str]:
+        """A digest or a version for each package that these rely on."""
         found: dict[str, str] = {}
-        todo = {"shaderbuild", module.partition(".")[0]}
+        todo = {"shaderbuild", *(module.partition(".")[0] for module in modules)}
         while todo:
             name = todo.pop()
             found[name], imports = self._package(name)

@@ -86,7 +86,7 @@ class Graph:
                 raise UsageError(f"stage `{stage.name}`: `run` must be a module-level function")
             self.tools.update(stage.tools)
             tools = [self.project.files.digest(tool) for tool in stage.tools]
-            code = self.code.of(function.partition(":")[0])
+            code = self.code.of(*(name.partition(":")[0] for name in (function, *stage.calls)))
             recipe = encode(Recipe(stage.name, function, code, tools, stage.params))
             self._steps[id(stage)] = Step(stage, recipe, disk.digest(recipe))
         return self._steps[id(stage)]

@@ -69,6 +69,12 @@ def shaderbuild_views() -> Iterable[str]:
 
 
 @_spec
+def shaderbuild_checkers() -> Iterable[str]:
+    """Checkers for simulation cases, as "module:Class": observers made from the run's findings."""
+    raise NotImplementedError
+
+
+@_spec
 def shaderbuild_commands() -> Iterable[Callable[..., None]]:
     """Typer command functions. Each is named after its function."""
     raise NotImplementedError

@@ -48,6 +48,27 @@ def test_the_guides_plugins(project):
     assert "did you mean `materials`?" in project.run("build", status=2).stderr
 
 
+def test_the_guides_checker(project):
+    shader = """
+        RWStructuredBuffer<float> Data : register(u0);
+        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
+            Data[i] = 1 / Data[i];
+        }
+    """
+    case = """
+        [[case]]
+        name = "inverts"
+        source = "a.hlsl"
+        bind.Data = { type = "float32", data = [2.0, 0.0] }
+    """
+    manifest = 'project.plugins = ["finite.py"]\nshader = [{ source = "a.hlsl", stage = "cs" }]'
+    project.write(GUIDE | {"shaderbuild.toml": manifest, "a.hlsl": shader, "a.test.toml": case})
+    (found,) = project.build(status=1).diagnostics
+    assert (found["code"], found["line"], found["target"]) == ("not-finite", 3, None)
+    project.edit("finite.py", "not np.isfinite(access.value).all()", "np.isnan(access.value).any()")
+    assert project.stages_run() == ["simulate"]
+
+
 def test_the_guides_test(project):
     command = [sys.executable, "-m", "pytest", "-q", "--basetemp", project.root / "tmp"]
     done = subprocess.run(command, cwd=project.write(GUIDE).root, capture_output=True, text=True)
@@ -147,3 +168,10 @@ def test_glsl_gets_includes_caching_and_reflection(glsl):
     assert (found["code"], found["file"], found["line"]) == ("compile-error", "scaled.glsl", 2)
     (glsl.root / "scaled.glsl").unlink()
     assert glsl.build().compiled == 0
+
+
+def test_glsl_is_simulated(glsl):
+    glsl.build()
+    glsl.edit("include/scaled.glsl", "*", "+")
+    (found,) = glsl.build(status=1).diagnostics
+    assert found["code"] == "unexpected-value"

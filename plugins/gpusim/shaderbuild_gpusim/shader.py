@@ -132,6 +132,7 @@ class Shader:
         check: bool = True,
         max_steps: int = MAX_STEPS,
         observers: Sequence[Observer] = (),
+        checkers: Sequence[Callable[[Findings], Observer]] = (),
     ) -> Result:
         """Run once. The arrays in `bind` are left as they are. Raises BindingError."""
         grid, wave_size = self.grid(groups), self._wave_size(wave_size)
@@ -142,7 +143,7 @@ class Shader:
         bind = {**{name: constants[name] for name in loose}, **(bind or {})}
         bindings = binding.Bindings(self.reflection, bind, addressed or {})
         findings, finished = Findings(), False
-        checkers = (Races, Bounds, Uniformity, Undefined) if check else ()
+        checkers = (Races, Bounds, Uniformity, Undefined, *checkers) if check else ()
         observers = [*observers, *(checker(findings) for checker in checkers)]
         try:
             program = self.program(constants)

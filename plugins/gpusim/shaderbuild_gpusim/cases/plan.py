@@ -44,7 +44,7 @@ def chosen(
 def _written(
     project: Project, artifacts: Sequence[Artifact], paths: Iterable[str]
 ) -> Iterator[Run]:
-    by_source = defaultdict(list)
+    checkers, by_source = project.plugins.collect("checkers"), defaultdict(list)
     for artifact in artifacts:
         if artifact.shader.target in _TARGETS:
             by_source[artifact.source].append(artifact)
@@ -56,7 +56,12 @@ def _written(
             place = f"{path}:{line}: case `{case.name}`"
             spelled = posixpath.join(posixpath.dirname(path), case.source.replace("\\", "/"))
             source = _known(project.path(spelled, place), list(by_source), place)
-            params = {"case": _packed(case, place), "file": path, "line": line}
+            params = {
+                "case": _packed(case, place),
+                "file": path,
+                "line": line,
+                "checkers": checkers,
+            }
             for variant, members in _variants(_matching(project, case, by_source[source], place)):
                 name = f"case/{path}/{case.name}/{variant}"
                 yield Run(
@@ -136,6 +141,7 @@ def _group(
         needs=("binary", "source", "defines", *["reflection"] * reflected),
         params=params | {"compilations": compilations},
         tools=hlsl.tools(project),
+        calls=tuple(params.get("checkers", ())),
     )
     return Group(name, stage, members, gate=False)
 

@@ -12,6 +12,7 @@ from shaderbuild_gpusim.cases.contents import Loader
 from shaderbuild_gpusim.cases.mismatch import Side, mismatches
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
+from shaderbuild_gpusim.findings import Findings
 from shaderbuild_gpusim.ir import Program, Unsupported
 from shaderbuild_gpusim.shader import MAX_STEPS
 
@@ -32,6 +33,7 @@ def run_case(
     read: Callable[[str], bytes | None],
     watch: Callable[[str], Sequence[Observer]] = lambda target: (),
     compare_all: bool = True,
+    checkers: Sequence[Callable[[Findings], Observer]] = (),
 ) -> Iterator[Seen]:
     """Raises BindingError. Without `compare_all`, an error on one target stops the comparison."""
     known = {k: v for shader in shaders for k, v in binding.interface(shader.reflection).items()}
@@ -43,7 +45,7 @@ def run_case(
         for shader, dispatch in zip(shaders, dispatches, strict=True):
             target, resources = shader.reflection.target, binding.interface(shader.reflection)
             run = partial(dispatch, wave_size=wave_size)
-            result = run(observers=watch(target))
+            result = run(observers=watch(target), checkers=checkers)
             yield from (Seen(finding, target, wave_size) for finding in result.findings)
             if not result.finished:
                 continue

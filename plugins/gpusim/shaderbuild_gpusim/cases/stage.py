@@ -1,5 +1,6 @@
 """The stage functions. They run in workers, on the binaries of one variant."""
 
+import pkgutil
 import posixpath
 from collections.abc import Iterable, Sequence
 
@@ -23,8 +24,9 @@ def run_case(request: Request) -> Result:
     def read(path: str) -> bytes | None:
         return request.files.read(posixpath.join(posixpath.dirname(params["file"]), path))
 
+    checkers = [pkgutil.resolve_name(name) for name in params["checkers"]]
     try:
-        seen = list(run.run_case(case, shaders, read))
+        seen = list(run.run_case(case, shaders, read, checkers=checkers))
     except BindingError as error:
         refusal = Diagnostic("bad-case", "error", f"case `{case.name}`: {error}", *place)
         return Result(diagnostics=[refusal])
