@@ -2,9 +2,11 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 import sys
+import threading
 import tomllib
 import zipfile
 from pathlib import Path
@@ -80,6 +82,29 @@ def test_editing_a_plugin_reruns_just_its_stages_and_is_explained(project):
     project.edit("size.py", "is too large", "is too much")
     assert project.stages_run() == ["size", "size"]
     assert "the code of shaderbuild_local_size changed" in project.run("explain").stdout
+
+
+def test_watch_follows_a_plugin_and_what_it_reads(project):
+    def members():
+        assert not json.loads(watch.stdout.readline())["diagnostics"]
+        return len(zipfile.ZipFile(project.out / "shaders.zip").namelist())
+
+    def save(name, text):
+        project.write({"../new": text})
+        os.replace(project.root.parent / "new", project.root / name)
+
+    with project.write(GUIDE | SURFACE).start("watch", "--json") as watch:
+        watchdog = threading.Timer(60, watch.kill)
+        watchdog.start()
+        try:
+            assert members() == 2
+            save("materials/oak.json", SURFACE["materials/oak.json"].replace("1", "2"))
+            assert members() == 4
+            save("size.py", GUIDE["size.py"].replace("size <=", "size >"))
+            assert json.loads(watch.stdout.readline())["diagnostics"][0]["code"] == "too-large"
+        finally:
+            watchdog.cancel()
+            watch.kill()
 
 
 def test_a_stage_between_two_and_a_target(project):

@@ -128,6 +128,16 @@ def test_it_is_never_stale_where_shadermake_is(project):
     assert changed == [["a.spirv"], [], ["a.spirv"], ["a.spirv"], ["a.spirv"], ["a_new.spirv"]]
 
 
+def test_an_include_folder_that_is_a_link_is_followed_anew(project):
+    source = "#include <k.h>\nfloat4 main() : SV_Target { return K; }"
+    tree(project, "a.hlsl -T ps").write({"a.hlsl": source})
+    for version in "12":
+        project.write({f"sdk{version}/k.h": f"#define K {version}"})
+        (project.root / "new").symlink_to(f"sdk{version}")
+        os.replace(project.root / "new", project.root / "sdk")
+        assert make(project, "-p SPIRV -b -I sdk")["changed"] == ["a.spirv"]
+
+
 def test_our_checks_only_warn(project):
     project.write({"a.hlsl": COLLIDING, "s.cfg": "a.hlsl -T ps"})
     (found,) = make(project, "-p SPIRV -b --noRegShifts")["diagnostics"]

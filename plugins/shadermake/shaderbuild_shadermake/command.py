@@ -68,6 +68,7 @@ def _library(program: str, files: Files) -> str:
         return ""
     if "dxcompiler" in name:
         return os.path.abspath(program)
+    files.exists(os.path.abspath(program))  # so that a link that is pointed elsewhere is noticed
     for folder in (os.path.dirname(os.path.realpath(program)), os.path.dirname(program)):
         for candidate in locate.near(os.path.abspath(folder), "--compiler"):
             if files.exists(candidate.path):

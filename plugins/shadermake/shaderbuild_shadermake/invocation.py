@@ -1,6 +1,7 @@
 """One ShaderMake command line, and the manifest options that it stands for."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,14 +41,15 @@ class Invocation:
         self.flags, self._files = flags, files
         self.target = flags.last("platform").lower()
         self.config = flags.last("config")
-        self._base = "" if "ignoreConfigDir" in flags else os.path.dirname(self.config)
+        self._home = os.path.realpath(os.path.dirname(self.config.replace("\\", "/")))
+        self._base = "" if "ignoreConfigDir" in flags else self._home
         self.sources = self._path(self._base, flags.last("sourceDir"))
         self.model = flags.shader_model("6_5")
         self.defines = macros(flags.all("define"))
         self.own_args = self._rooted(flags.compiler_words("compilerOptions"))
 
     def permutations(self) -> list[config.Permutation]:
-        data = self._files.read(self._path(self.config))
+        data = self._files.read(self._path(self._home, re.split(r"[/\\]", self.config)[-1]))
         if data is None:
             raise UsageError(f"{self.flags.place}: --config: there is no file {self.config}")
         return config.read(decode(data), self.config, self.flags.all("define"))
@@ -101,8 +103,11 @@ class Invocation:
         return rooted
 
     def _path(self, *parts: str) -> str:
-        """Relative where it can be, so that checkouts share their cached results."""
-        path = os.path.realpath(os.path.join(*(part.replace("\\", "/") for part in parts)))
+        """Relative where it can be, so that checkouts share their cached results.
+
+        Links stay as they are, or a build would not notice one that is pointed elsewhere.
+        """
+        path = os.path.abspath(os.path.join(*(part.replace("\\", "/") for part in parts)))
         if os.path.splitdrive(path)[0] == os.path.splitdrive(self._files.root)[0]:
             path = os.path.relpath(path, self._files.root)
         return path.replace("\\", "/")
