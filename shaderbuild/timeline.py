@@ -24,15 +24,15 @@ class Timeline:
         for name, record in self._records.items():
             for start in range(0, len(record.trace), KEY_BYTES):
                 users.setdefault(record.trace[start : start + KEY_BYTES], []).append(name)
-        events = [self._span("build", 0, self._started, time.time() - self._started)]
-        tracks = {0: 0}
+        events = [self._span("build", 1, self._started, time.time() - self._started)]
+        tracks = {0: 1}  # by process; Perfetto keeps thread 0 for the idle task
         for stage, key, worker, started, seconds in self._runs:
             names = [name.removeprefix(".") for name in users.get(key, ["dropped"])]
-            track = tracks.setdefault(worker, len(tracks))
+            track = tracks.setdefault(worker, len(tracks) + 1)
             span = self._span(f"{stage} {names[0]}", track, started, seconds)
             events.append(span | {"cat": stage, "args": {"shared_by": len(names)}})
         for track in tracks.values():
-            label = {"name": f"worker {track}" if track else "shaderbuild"}
+            label = {"name": f"worker {track - 1}" if track > 1 else "shaderbuild"}
             events.append({"name": "thread_name", "ph": "M", "pid": 1, "tid": track, "args": label})
         return msgspec.json.encode({"traceEvents": events, "displayTimeUnit": "ms"}) + b"\n"
 
