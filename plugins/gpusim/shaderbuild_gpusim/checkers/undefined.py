@@ -88,7 +88,7 @@ class Undefined(Rewriter, Observer):
 
     def visit(self, instruction: Instruction) -> None:
         super().visit(instruction)
-        if instruction not in self._suspect:
+        if instruction not in self._suspect and instruction.op != "wave_read":
             return
         op, args = instruction.op, instruction.args
         shadows = [self._shadow(arg) for arg in args]

@@ -1,0 +1,99 @@
+import pytest
+
+from gpusim.projects import MANIFEST, report
+from gpusim.support import CASES
+from harness import Project
+
+TEMPLATE = """
+    StructuredBuffer<uint> In : register(t0);
+    Texture2D<float> Pictures[4] : register(t1);
+    RWStructuredBuffer<uint> Out : register(u0);
+    cbuffer Settings : register(b0) {{ uint count, mode; }};
+    groupshared uint lds[64];
+    #define SYNC GroupMemoryBarrierWithGroupSync();
+    [numthreads(64, 1, 1)] void main(uint id : SV_DispatchThreadID, uint i : SV_GroupIndex) {{
+      {}
+    }}"""
+FAULTS = {
+    "race": ("data-race", "lds[i] = In[id]; Out[id] = lds[63 - i];"),
+    "guarded_race": ("data-race", "if (id < count) Out[id / 2] = id;"),
+    "bounds": ("out-of-bounds", "lds[i + 1] = In[id]; SYNC Out[id] = lds[1];"),
+    "descriptor": ("out-of-bounds", "Out[id] = Pictures[NonUniformResourceIndex(i % 5)].Load(0);"),
+    "unwritten": ("uninitialized-read", "if (i < 60) lds[i] = In[id]; SYNC Out[id] = lds[63 - i];"),
+    "barrier": ("divergent-barrier", "if (i < 32) SYNC Out[id] = 1;"),
+    "index": ("non-uniform-index", "Out[id] = Pictures[i % 4].Load(0);"),
+    "endless": ("step-limit", "for (uint n = i; n != 77; n += 2) Out[id] += n;"),
+}
+# Each goes wrong on some input, and is right on the input that it was written for.
+NEEDS_VALID_INPUT = {
+    "scatter": "Out[In[id]] = id;",
+    "gather": "lds[i] = id; SYNC Out[id] = lds[In[id]];",
+    "permute": "lds[In[id]] = id; SYNC Out[id] = lds[i];",
+    "whole_groups": "if (id >= count) return; lds[i] = id; SYNC Out[id] = lds[0];",
+    "enough": "if (i < count) lds[i] = 1; SYNC Out[id] = lds[63];",
+    "few": "for (uint n = 0; n < count && !i; ++n) lds[n] = n; SYNC Out[id] = count ? lds[0] : 0;",
+    "one_winner": "if (In[id] > count) Out[0] = id;",
+    "modes": "uint x; if (mode == 70) x = In[1]; else if (mode == 90) x = In[2]; Out[id] = x;",
+    "same_material": "Out[id] = Pictures[In[id]].Load(0);",
+    "linked_list": "for (uint n = In[id]; n != 99999; n = In[n]) Out[id] += 1;",
+    "big_buffer": "Out[id + 1000000] = 1;",
+    "one_group": "Out[i] = id;",
+    "long": "for (uint n = 0; n < 9000; ++n) Out[id] = Out[id] * 3 + n;",
+}
+WRONG_CODE = ["abs_unsigned", "cbuffer_1x1_matrix", "inout_alias", "raw_store_16bit"]
+
+
+@pytest.fixture(scope="module")
+def explored(tmp_path_factory):
+    home = tmp_path_factory.mktemp("auto")
+    bodies = {name: body for name, (_, body) in FAULTS.items()} | NEEDS_VALID_INPUT
+    bodies["heap"] = (
+        "\n#ifndef __spirv__\nBuffer<uint> b = ResourceDescriptorHeap[0]; Out[id] = b[0];\n#endif"
+    )
+    bodies["overwrite"] = (
+        "lds[i] = id; SYNC uint x = lds[63 - i]; lds[i] = x; SYNC Out[id] = lds[0];"
+    )
+    project = Project(home / "project", home / "cache").write({"shaderbuild.toml": MANIFEST})
+    project.write({f"{name}.hlsl": TEMPLATE.format(body) for name, body in bodies.items()})
+    project.write({f"{name}.hlsl": (CASES / f"{name}.hlsl").read_bytes() for name in WRONG_CODE})
+    found = report(project, "--auto", status=1)
+    return project, {case["file"].removesuffix(".hlsl"): case for case in found.cases}
+
+
+def kinds(case):
+    return {(each["code"], each["severity"]) for each in case["diagnostics"]}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_faults_in_the_code_are_found(explored, name):
+    assert kinds(explored[1][name]) == {(FAULTS[name][0], "error")}
+
+
+@pytest.mark.parametrize("name", NEEDS_VALID_INPUT)
+def test_faults_of_the_made_up_input_are_not(explored, name):
+    case = explored[1][name]
+    assert (case["status"], case["diagnostics"], case["reproduction"]) == ("passed", [], None)
+
+
+def test_wrong_code_is_found(explored):
+    assert [explored[1][name]["status"] for name in WRONG_CODE] == ["failed"] * 4
+
+
+def test_a_write_after_a_read_is_only_a_warning(explored):
+    assert kinds(explored[1]["overwrite"]) == {("data-race", "warning")}
+
+
+def test_a_shader_that_uses_a_heap_is_skipped(explored):
+    assert explored[1]["heap"]["status"] == "skipped"
+
+
+def test_each_finding_comes_with_a_case_that_shows_it(explored):
+    project, cases = explored
+    (project.root / cases.pop("endless")["reproduction"]).unlink()  # it takes seconds
+    again = report(project, "--cases", "build/auto/*.test.toml", status=1)
+    for case in (case for case in cases.values() if case["status"] == "failed"):
+        repeated = [
+            d for c in again.cases if c["file"] == case["reproduction"] for d in c["diagnostics"]
+        ]
+        places = {(each["code"], each["line"]) for each in case["diagnostics"]}
+        assert places <= {(each["code"], each["line"]) for each in repeated}
