@@ -196,6 +196,7 @@ def test_near_misses_are_quiet(target, name):
             "Picture[uint2(i + 1, group)] = 1;",
             "writes texel (64, 0) of `Picture`, which has 64 x 2",
         ),
+        ("Out[id] = select(id < 127, In[id + 1], 0);", "reads byte 512 of `In`"),
         ("Out[id] = Picture[int2(i, group - 1)];", "reads texel (0, -1) of `Picture`"),
         ("lds[i] = 1; SYNC uint x = lds[i + 1]; Out[id] = select(i < 63, x, 0);", "reads byte 256"),
     ],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shaderbuild_gpusim.ir import Instruction
 
@@ -25,7 +26,7 @@ class Finding(Struct, frozen=True):
 
 
 class Findings:
-    """Keeps the first finding of each code at each instruction, or the first error."""
+    """Keeps the first finding of each code at each instruction."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, int | None], Finding] = {}
@@ -37,6 +38,11 @@ class Findings:
         return (code, instruction.ordinal) in self._found
 
     def add(self, finding: Finding) -> None:
-        known = self._found.setdefault((finding.code, finding.ordinal), finding)
-        if (known.severity, finding.severity) == ("warning", "error"):
-            self._found[finding.code, finding.ordinal] = finding
+        self._found.setdefault((finding.code, finding.ordinal), finding)
+
+    def escalate(self, code: str, ordinal: int | None, reason: str) -> None:
+        """Make a warning an error."""
+        known = self._found.get((code, ordinal))
+        if known and known.severity == "warning":
+            message = f"{known.message}, {reason}"
+            self._found[code, ordinal] = replace(known, severity="error", message=message)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -141,17 +141,24 @@ class Shader:
             raise fields.unknown("specialization constant", name, self.constants)
         loose = binding.loose_globals(self.reflection) & constants.keys()
         bind = {**{name: constants[name] for name in loose}, **(bind or {})}
-        bindings = binding.Bindings(self.reflection, bind, addressed or {})
         findings, finished = Findings(), False
-        checkers = (Races, Bounds, Uniformity, Undefined, *checkers) if check else ()
-        observers = [*observers, *(checker(findings) for checker in checkers)]
-        try:
+
+        def run(bindings: binding.Bindings, watching: Sequence[Observer]) -> None:
             program = self.program(constants)
-            for observer in observers:
+            for observer in watching:
                 program = observer.instrument(program)
-            executable, machine = Executable(program), Machine(program, bindings.tables, observers)
+            executable, machine = Executable(program), Machine(program, bindings.tables, watching)
             for batch in compute.batches(executable, grid, wave_size):
                 executable.run(machine, batch, max_steps)
+
+        fresh = partial(binding.Bindings, self.reflection, bind, addressed or {})
+        bindings, bounds = fresh(), Bounds(findings)
+        others = (checker(findings) for checker in (Races, Uniformity, Undefined, *checkers))
+        try:
+            run(bindings, [*observers, bounds, *others] if check else observers)
+            if bounds.overreads:
+                # Following every loaded value would slow all the runs that have no such read.
+                run(fresh(), [Undefined(findings, bounds.overreads)])
             finished = True
         except Unsupported as error:
             findings.add(unsupported(error))

@@ -1,5 +1,6 @@
 """Finds the HLSL lines of a binary that has none, by compiling a twin with debug info."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from shaderbuild_frontend_hlsl import includes, messages, positions, slicer
 from shaderbuild_gpusim.api import Finding, Shader
 from shaderbuild_gpusim.calls import Site
 from shaderbuild_gpusim.shader import located, nearest
+
+_RAW_BUFFER = re.compile(rb"[^={}]*ByteAddressBuffer \w+\s*(\[\w*\])?\s*(:[^={}]*)?;")
 
 
 def with_lines(
@@ -32,6 +35,10 @@ def with_lines(
         args, sliced = [*compilation["sliced"]["args"], *debug], replace(request, inputs=made)
         products = hlsl.sliced(sliced, lambda output, _: {"binary": output.data}, args).products
         if sites := _matching(shader, products.get("binary", b"")):
+            # In SPIR-V, DXC puts a raw buffer's `Store<T>` at the buffer's declaration.
+            lines = enumerate(made["slice"].split(b"\n"), 1)
+            declarations = {number for number, line in lines if _RAW_BUFFER.fullmatch(line)}
+            sites = [Site(s.opcode) if s.line in declarations else s for s in sites]
             return located(findings, _placed(sites, lambda site: _in_slice(request, made, site)))
     if "original" in compilation:
         twin = includes.Source(request).run([*compilation["original"]["args"], *debug])

@@ -15,18 +15,20 @@ CODE = "out-of-bounds"
 class Bounds(Observer):
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
+        self.overreads: set[Instruction] = set()  # the loads that went past a buffer
 
     def outside(self, access: Access, where: str) -> None:
         memory, reads = access.memory, access.kind == "load"
+        if reads and memory.space == "resource" and not isinstance(memory, Image):
+            self.overreads.add(access.instruction)
         if self._findings.has(CODE, access.instruction):
             return
         extent = f"{memory.size} bytes"
         if isinstance(memory, Image):
             extent = " x ".join(map(str, memory.extent(0))) + " texels"
         message = f"{VERBS[access.kind]} {where} of {memory.label}, which has {extent}"
-        # Direct3D defines a miss of a texel. A read past a variable only gives an undefined value,
-        # which `undefined` makes an error if it is used.
-        harmless = isinstance(memory, Image) or (reads and memory.space != "resource")
+        # Direct3D defines a miss of a texel. Other reads are errors once `undefined` sees them used.
+        harmless = isinstance(memory, Image) or reads
         if isinstance(memory, Image):
             message += ": it reads as zero" if reads else ": the write is dropped"
         thread, ordinal = access.frame.describe(), access.instruction.ordinal

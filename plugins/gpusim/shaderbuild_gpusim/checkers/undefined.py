@@ -5,7 +5,7 @@ undefined gets a shadow that says where it came from, and each variable a shadow
 shadows are more IR, so code that no undefined value can reach runs as it was.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -31,6 +31,9 @@ class _Origin(NamedTuple):
     code: str = "uninitialized-read"
     resource: str = ""
     ordinal: int | None = None
+
+
+_PAST_THE_END = _Origin("", "out-of-bounds")  # `bounds` has the message
 
 
 def _either(a: Data, b: Data) -> Data:
@@ -60,8 +63,11 @@ def _loaded(origin: int, last: int, shadow: Data, offset: Data = None) -> Data:
 
 
 class Undefined(Rewriter, Observer):
-    def __init__(self, findings: Findings) -> None:
+    """`overreads` are loads from buffers whose values are undefined when they miss."""
+
+    def __init__(self, findings: Findings, overreads: Iterable[Instruction] = ()) -> None:
         self._findings = findings
+        self._overreads = set(overreads)
         self._origins = [_Origin("a variable is used before it is given a value")] * 3
         self._shadows: dict[Value, Value] = {}
 
@@ -71,7 +77,7 @@ class Undefined(Rewriter, Observer):
             operands = [arg for each in block.instructions for arg in each.args]
             operands += [source for edge in block.edges for source in edge.moves.values()]
             seeds += [value for value in (*operands, block.selector) if value and value.undefined]
-            seeds += [each.results[0] for each in block.instructions if each.op == "wave_read"]
+            seeds += [each.results[0] for each in block.instructions if self._is_source(each)]
         if not seeds:
             return program
         self._suspect = flow.dependents(program, seeds)
@@ -88,7 +94,7 @@ class Undefined(Rewriter, Observer):
 
     def visit(self, instruction: Instruction) -> None:
         super().visit(instruction)
-        if instruction not in self._suspect and instruction.op != "wave_read":
+        if instruction not in self._suspect and not self._is_source(instruction):
             return
         op, args = instruction.op, instruction.args
         shadows = [self._shadow(arg) for arg in args]
@@ -99,6 +105,8 @@ class Undefined(Rewriter, Observer):
             self._require("decides where to write in {}", shadows[:places], args[0])
             self._require("is written to {}", shadows[places:], args[0])
             found = _DEFINED
+        elif instruction in self._overreads:
+            found = self._any_of([self._past_buffer(instruction), *shadows])
         elif op.startswith("wave_"):
             found = self._across_lanes(instruction, shadows)
         else:
@@ -111,6 +119,18 @@ class Undefined(Rewriter, Observer):
         for edge in block.edges:
             moves = [(to, source) for to, source in edge.moves.items() if to in self._shadows]
             edge.moves |= {self._shadows[to]: self._shadow(source) for to, source in moves}
+
+    def _is_source(self, instruction: Instruction) -> bool:
+        return instruction.op == "wave_read" or instruction in self._overreads
+
+    def _past_buffer(self, load: Instruction) -> Value:
+        origin, (handle, offset) = self._origin(_PAST_THE_END), load.args
+        reach = load.detail.displacement + load.results[0].type.itemsize
+        return self._apply(
+            lambda offset, size: np.where(offset + reach > size, origin, 1).astype(U16),
+            offset,
+            self.builder.op("byte_size", handle),
+        )
 
     def _shadow(self, value: Value) -> Value:
         return _UNSET if value.undefined else self._shadows.get(value, _DEFINED)
@@ -163,7 +183,7 @@ class Undefined(Rewriter, Observer):
         if op != "store":
             origin = self._origin(
                 _Origin(f"{label(name)} is read before it is written", resource=name),
-                _Origin(f"{label(name)} is read out of bounds", "out-of-bounds", name),
+                _PAST_THE_END,
             )
             loaded = partial(_loaded, origin, variable.size - size if variable else 1 << 62)
             shift = place.displacement
@@ -195,11 +215,15 @@ class Undefined(Rewriter, Observer):
                 continue
             origin, resources = self._origins[number], frame.machine.resources
             names = [getattr(resources[frame.spread(each)[lane]], "name", "") for each in handle]
+            reason = f"and the value {use.format(*map(label, names))}"
+            if origin.code == "out-of-bounds":
+                self._findings.escalate(origin.code, origin.ordinal, reason)
+                continue
             self._findings.add(
                 Finding(
                     origin.code,
                     "error",
-                    f"{origin.cause}, and the value {use.format(*map(label, names))}",
+                    f"{origin.cause}, {reason}",
                     origin.resource or "".join(names),
                     frame.describe(int(lane)),
                     ordinal if origin.ordinal is None else origin.ordinal,

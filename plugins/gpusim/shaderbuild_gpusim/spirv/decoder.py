@@ -52,11 +52,9 @@ def _instruction_set(index: Index, item: Instruction) -> str:
 def _located(index: Index) -> Iterator[tuple[Instruction, Sequence[int]]]:
     """The instructions that have ordinals, each with the file's id, line and column, or nothing."""
     place: Sequence[int] = ()
-    # DXC puts some accesses at the resource's declaration. The line before is the better guess.
-    declarations = {item.operands for item in index.by_op["OpLine"]}
     for item in index.body:
         if item.op in ("OpLine", "OpNoLine"):
-            place = place if item.operands in declarations else item.operands
+            place = item.operands
         elif "DebugInfo" in _instruction_set(index, item):
             if item.operands[1] == _DEBUG_LINE:
                 source, line, _, column, _ = (index.by_id[id] for id in item.operands[2:])
