@@ -44,7 +44,8 @@ class Peer:
 class Ours(Peer):
     def __init__(self, source, root, cache, jobs):
         super().__init__(source, root)
-        self.env = os.environ | {"SHADERBUILD_CACHE": str(cache)}
+        # Not SHADERBUILD_CACHE: finding the default folder is part of what users wait for.
+        self.env = os.environ | {"XDG_CACHE_HOME": str(cache), "SHADERBUILD_CACHE": ""}
         self.jobs = ["-j", str(jobs)]
 
     def build(self):

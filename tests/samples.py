@@ -14,6 +14,11 @@ float unused(float x) { return x * 4; }
 """
 
 
+def endless(name):
+    """A file that the compiler never finishes."""
+    return f'#if 1\n#include "{name}"\n#include "{name}"\n#endif\n'
+
+
 def pixel(expression, head='#include "common.hlsli"'):
     return f"{head}\nfloat4 main(float x : X) : SV_Target {{ return {expression}; }}\n"
 

@@ -11,7 +11,7 @@ import pytest
 
 from harness import wait_until
 from mutations import Mutations
-from samples import COMMON, PROJECT, codes, pixel, shader, two_shaders
+from samples import COMMON, PROJECT, codes, endless, pixel, shader, two_shaders
 from watching import Watch
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses links, signals or inotify")
@@ -171,7 +171,7 @@ def test_dead_workers_are_replaced_and_a_crash_is_mended_by_a_header(project):
 def test_a_save_supersedes_a_compile_that_would_never_end(project):
     with Watch(project.write(two_shaders())) as watch:
         watch.next()
-        project.write({"a.hlsl": '#include "a.hlsl"\n' * 2})
+        project.write({"a.hlsl": endless("a.hlsl")})
         assert watch.silent(0.5)
         project.write({"a.hlsl": pixel("x * 13")})
         summary = watch.next()

@@ -12,6 +12,7 @@ from shaderbuild.api import Request
 from shaderbuild.errors import UsageError
 from shaderbuild.text import decode
 from shaderbuild_frontend_hlsl import dxc, locate
+from shaderbuild_frontend_hlsl.cycles import Cycles
 
 TEXT = f"{__name__}:utf8"
 
@@ -55,6 +56,7 @@ class Source:
     def __init__(self, request: Request, view: str = TEXT) -> None:
         self._request, self._view = request, view
         self._any_case = False
+        self._cycles = Cycles()
         self.served: list[bytes] = []
 
     def run(self, args: Sequence[str], trailer: bytes = b"") -> dxc.Output:
@@ -89,6 +91,9 @@ class Source:
         if text is None:
             return None
         self.served.append(text)
+        if cycle := self._cycles.through(path, text):
+            names = " -> ".join(cycle)
+            return f'#error these include each other without end: {names}: add "#pragma once"\n'.encode()
         return _guarded(text, path) if self._any_case and _ONCE.search(text) else text
 
 
