@@ -46,6 +46,7 @@ class Ours(Peer):
         super().__init__(source, root)
         # Not SHADERBUILD_CACHE: finding the default folder is part of what users wait for.
         self.env = os.environ | {"XDG_CACHE_HOME": str(cache), "SHADERBUILD_CACHE": ""}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         self.jobs = ["-j", str(jobs)]
 
     def build(self):
@@ -55,7 +56,7 @@ class Ours(Peer):
 
     @contextlib.contextmanager
     def watch(self):
-        """Gives a function that waits out a rebuild, and says when its last artifact was written."""
+        """Gives a function that waits out a rebuild, and says when its last artifact came."""
 
         def wait():
             published = None

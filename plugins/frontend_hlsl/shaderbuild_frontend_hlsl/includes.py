@@ -93,7 +93,7 @@ class Source:
         self.served.append(text)
         if cycle := self._cycles.through(path, text):
             names = " -> ".join(cycle)
-            return f'#error these include each other without end: {names}: add "#pragma once"\n'.encode()
+            return f"#error an include cycle without end: {names}: add #pragma once\n".encode()
         return _guarded(text, path) if self._any_case and _ONCE.search(text) else text
 
 
