@@ -1,5 +1,6 @@
 """The `shaderbuild` command."""
 
+import gc
 import sys
 
 from shaderbuild import noop
@@ -10,9 +11,18 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     if noop.replay(sys.argv[1:]):
         return
+    from shaderbuild import processes
+
+    if sys.argv[1:] and not sys.argv[1].startswith("-"):
+        processes.start_spare()
+    # Imports and a build make many objects and few cycles.
+    gc.set_threshold(200_000, 20, 100)
     from shaderbuild.cli import run
 
-    run()
+    try:
+        run()
+    finally:
+        gc.freeze()  # or exiting would go through them all
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Puts the core's and the plugins' commands together."""
 
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -48,8 +47,6 @@ def _application_for(words: list[str]) -> typer.Typer:
 
 
 def run() -> None:
-    # A build makes many objects and few cycles.
-    gc.set_threshold(200_000, 20, 100)
     try:
         _application_for(sys.argv[1:])(prog_name="shaderbuild")
     except UsageError as error:

@@ -25,9 +25,10 @@ class Code:
                 if name.endswith(".dist-info/"):
                     library, _, version = name.removesuffix(".dist-info/").partition("-")
                     self._versions[library.lower()] = version
-        self.paths: set[str] = set()
-        for name in self._plugins:
-            self._package(name)
+        # Hooks decide what runs, so every plugin's files count for the no-op, stages or not.
+        self.paths = {path for name in self._plugins for path in self._sources(_origin(name))}
+        for path in self.paths:
+            files.digest(path)
 
     def of(self, *modules: str) -> dict[str, str]:
         """A digest or a version for each package that these rely on."""
@@ -53,8 +54,7 @@ class Code:
         if name not in self._plugins and "site-packages" in origin:
             libraries = importlib.metadata.packages_distributions().get(name, [])
             return " ".join(map(importlib.metadata.version, libraries)), set()
-        folder, file = os.path.split(origin)
-        paths = list(self._walk(folder)) if file == "__init__.py" else [origin]
+        folder, paths = os.path.dirname(origin), self._sources(origin)
         self.paths.update(paths)
         parts, imports = [], set()
         for path in paths:
@@ -63,6 +63,11 @@ class Code:
             if path.endswith(".py"):
                 imports |= {(a or b).decode() for a, b in _IMPORT.findall(b"\n" + text)}
         return disk.digest(b"".join(parts)).hex(), imports - sys.stdlib_module_names
+
+    def _sources(self, origin: str | None) -> list[str]:
+        if origin and origin.endswith(f"{os.sep}__init__.py"):
+            return list(self._walk(os.path.dirname(origin)))
+        return [origin] if origin else []
 
     def _walk(self, folder: str) -> Iterator[str]:
         for name in self._files.listing(folder):

@@ -14,17 +14,13 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from shaderbuild import messages
+from shaderbuild import messages, processes
 from shaderbuild.api import Result
 from shaderbuild.messages import Call, Reply, Setup
 from shaderbuild.worker import failure
 
 T = TypeVar("T")
 PATROL_SECONDS = 0.2
-# Compilers churn through memory. Keeping it, in huge pages, saves 5% of a long compile.
-_ALLOCATOR = ":".join(
-    f"glibc.malloc.{name}" for name in ("hugetlb=1", "top_pad=8388608", "trim_threshold=134217728")
-)
 _REPLY = msgspec.msgpack.Decoder(Reply)
 
 
@@ -36,13 +32,7 @@ def default_size() -> int:
 
 class Worker(Generic[T]):
     def __init__(self, inbox: "queue.SimpleQueue[tuple[Worker[T], bytes | None] | None]") -> None:
-        # -P keeps the project's own folders from shadowing our modules.
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", "from shaderbuild.worker import main; main()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"GLIBC_TUNABLES": _ALLOCATOR, **os.environ},
-        )
+        self.process = processes.take()
         self.tasks: deque[T] = deque()  # the first is running
         self.since = 0.0
         self.verdict: Result | None = None  # why we killed it

@@ -2,9 +2,9 @@
 
 import contextlib
 import functools
+import gc
 import os
 import queue
-import signal
 import sys
 import threading
 import time
@@ -23,14 +23,14 @@ NOT_SENT = "file-not-sent"
 
 
 def main() -> None:
-    # Ctrl-C reaches the whole process group, and is the coordinator's to handle.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What a stage or its child reads or prints must not touch the pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, inbox), daemon=True).start()
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     setup = decode(inbox.get(), type=Setup)
     sys.path[:] = setup.import_path
     os.chdir(setup.root)
@@ -97,7 +97,3 @@ def _run(call: Call, files: Files, store: Store) -> Reply:
 def failure(code: str, message: str, help: str | None = None) -> Result:
     """An action that ended badly, perhaps by chance, so that it is not stored."""
     return Result(diagnostics=[Diagnostic(code, "error", message, help=help)], volatile=True)
-
-
-if __name__ == "__main__":
-    main()
