@@ -103,14 +103,16 @@ def test_each_wave_size_runs(project):
 
 def test_unsupported_is_a_warning_in_build_and_a_failure_in_test(project):
     shader = """
-        Texture2DMS<float> Picture : register(t0);
-        RWStructuredBuffer<float2> Dst : register(u0);
+        RWStructuredBuffer<uint> Dst : register(u0);
         [numthreads(1, 1, 1)] void main() {
-          Dst[0] = Picture.GetSamplePosition(0);
+        #ifdef __spirv__
+          Dst[0] = uint(vk::ReadClock(vk::SubgroupScope));
+        #endif
         }"""
-    keys = 'targets = ["dxil"]\nbind.Dst.count = 1\nbind.Picture.size = [1, 1]'
+    keys = "bind.Dst.count = 1"
     summary = with_cases(project, {"a": shader}, {"a": keys}).build()
-    (found,) = (each for each in summary.diagnostics if each["code"] != "compile-warning")
+    (found,) = summary.diagnostics
+    assert found["target"] == "spirv" and "OpReadClockKHR" in found["message"]
     assert (found["code"], found["severity"], found["line"]) == ("unsupported", "warning", 4)
     assert report(project, status=1).by_name["a"]["status"] == "failed"
 
@@ -124,3 +126,9 @@ def test_a_case_whose_shader_does_not_compile_fails(project):
 def test_the_cases_of_a_project_inside_this_one_are_not_ours(project):
     summing(project).write({"inner/shaderbuild.toml": "", "inner/own.test.toml": "nonsense"})
     assert len(report(project).cases) == 1
+
+
+def test_a_case_may_bind_what_only_some_variants_use(project):
+    summing(project).write({"shaderbuild.toml": MANIFEST + "    variants = { SCALED = [0, 1] }"})
+    project.edit("sum.hlsl", "* scale", "* (SCALED ? scale : 2)")
+    assert [case["status"] for case in report(project).cases] == ["passed", "passed"]

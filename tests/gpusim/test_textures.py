@@ -184,3 +184,28 @@ def test_textures_that_do_not_fit_are_refused(given, cause):
         [numthreads(1, 1, 1)] void main() { Out[0] = T[uint2(0, 0)]; }"""
     with pytest.raises(BindingError, match=cause):
         shader(text, "spirv").dispatch([1], {"T": given, "Out": floats([0])})
+
+
+@targets
+def test_sample_positions(target):
+    text = """
+        Texture2DMS<float> T : register(t0);
+        RWStructuredBuffer<float2> Out : register(u0);
+        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) { Out[i] = T.GetSamplePosition(i); }"""
+    found = run(text, target, T=Texture([GRID] * 4), Out=zeros((2, 2), np.float32))["Out"]
+    assert (found * 16).tolist() == [[-2, -6], [6, -2]]
+
+
+def test_gathers_that_only_dxil_has():
+    text = """
+        Texture2D<uint> Raw : register(t0);
+        Texture2D<float2> Pairs : register(t1);
+        SamplerState S : register(s0);
+        SamplerComparisonState Less : register(s1);
+        RWStructuredBuffer<uint4> Out : register(u0);
+        [numthreads(1, 1, 1)] void main() {
+          Out[0] = Raw.GatherRaw(S, 0.5) + 100 * uint4(Pairs.GatherCmpGreen(Less, 0.5, 2.5));
+        }"""
+    bind = {"Raw": GRID.astype(np.uint32), "Pairs": np.dstack([-GRID, GRID]), "Out": zeros(4)}
+    found = run(text, "dxil -T cs_6_7", S=POINT, Less=Sampler(compare="less"), **bind)
+    assert list(found["Out"]) == [120, 130, 103, 2]

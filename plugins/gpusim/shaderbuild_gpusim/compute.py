@@ -10,13 +10,19 @@ from shaderbuild_gpusim.executor import Executable
 from shaderbuild_gpusim.ir import U32, Data, Program
 from shaderbuild_gpusim.lanes import Batch
 
+_SMALL = 2048  # threads
+
 Triple = tuple[int, int, int]
 
 
 def batches(executable: Executable, groups: Triple, wave_size: int) -> Iterator[Batch]:
     program, total = executable.program, math.prod(groups)
     step = executable.groups_per_batch(math.prod(program.group_size))
-    for first in range(0, total, step):
+    # A loop that never ends reaches the limit far sooner in one group than in a full batch.
+    alone = executable.loops and total * math.prod(program.group_size) > _SMALL
+    if alone:
+        yield Groups(program, groups, 0, 1, wave_size)
+    for first in range(alone, total, step):
         yield Groups(program, groups, first, min(step, total - first), wave_size)
 
 

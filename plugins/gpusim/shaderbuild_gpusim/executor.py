@@ -61,6 +61,7 @@ class Executable:
         self._live = flow.live_on_entry(program.blocks)
         self._position = {block: index for index, block in enumerate(program.blocks)}
         self._code = [self._prepare(block) for block in program.blocks]
+        self.loops = any(way.target <= n for n, code in enumerate(self._code) for way in code.exits)
 
     def groups_per_batch(self, group_size: int) -> int:
         """As many as keep the arrays in the processor's cache, and memory bounded."""

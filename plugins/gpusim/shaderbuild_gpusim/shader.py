@@ -142,9 +142,13 @@ class Shader:
         loose = binding.loose_globals(self.reflection) & constants.keys()
         bind = {**{name: constants[name] for name in loose}, **(bind or {})}
         findings, finished = Findings(), False
+        try:
+            decoded = self.program(constants)
+        except Unsupported as error:
+            return Result({}, self.located([unsupported(error)]), finished)
 
         def run(bindings: binding.Bindings, watching: Sequence[Observer]) -> None:
-            program = self.program(constants)
+            program = decoded
             for observer in watching:
                 program = observer.instrument(program)
             executable, machine = Executable(program), Machine(program, bindings.tables, watching)
@@ -160,14 +164,14 @@ class Shader:
                 # Following every loaded value would slow all the runs that have no such read.
                 run(fresh(), [Undefined(findings, bounds.overreads)])
             finished = True
-        except Unsupported as error:
-            findings.add(unsupported(error))
         except StepLimit as limit:
             message = f"this loop is still running after {max_steps:,} instructions"
             thread = limit.frame.describe()
             findings.add(Finding("step-limit", "error", message, "", thread, limit.ordinal))
-        found = located(list(findings), lambda ordinal: nearest(self.sites, ordinal))
-        return Result(bindings.by_name, found, finished)
+        return Result(bindings.by_name, self.located(list(findings)), finished)
+
+    def located(self, findings: Sequence[Finding]) -> list[Finding]:
+        return located(findings, lambda ordinal: nearest(self.sites, ordinal))
 
     @cached_property
     def sites(self) -> list[Site]:

@@ -13,12 +13,11 @@ from msgspec.structs import replace
 
 from shaderbuild_gpusim import binding, fields, flow
 from shaderbuild_gpusim.api import BindingError, Finding, Shader
-from shaderbuild_gpusim.cases.run import Seen, run_case
+from shaderbuild_gpusim.cases.run import Seen, interfaces, run_case, unsupported_in
 from shaderbuild_gpusim.cases.schema import Bind, Case, Random
 from shaderbuild_gpusim.events import Observer
-from shaderbuild_gpusim.ir import Block, Instruction, Program, Unsupported, Value
+from shaderbuild_gpusim.ir import Block, Instruction, Program, Value
 from shaderbuild_gpusim.rewrite import Rewriter
-from shaderbuild_gpusim.shader import unsupported
 from shaderbuild_reflect import layout
 from shaderbuild_reflect.model import HEAPS, Resource
 
@@ -61,14 +60,9 @@ class _Trial(NamedTuple):
 
 def explore(base: Case, shaders: Sequence[Shader]) -> list[tuple[Case, list[Seen]]]:
     """The inputs that show something, each with what it is the first to show."""
-    resources: dict[str, Resource] = {}
-    for shader in shaders:
-        try:
-            shader.program()
-        except Unsupported as error:
-            seen = Seen(unsupported(error), shader.reflection.target, None)
-            return [(replace(base, name="auto"), [seen])]
-        resources |= binding.interface(shader.reflection)
+    if refused := list(unsupported_in(shaders, {})):
+        return [(replace(base, name="auto"), refused)]
+    resources = interfaces(shaders)
     trials = {name: _trial(_case(base, name, resources), shaders) for name in _RANGES}
     inputs: dict[str, _Influence] = {
         shader.reflection.target: _Influence(shader) for shader in shaders

@@ -59,8 +59,8 @@ class Loader:
 
     def unused(self, name: str) -> Any:
         """A resource that is not in one target's binary, and so stays as it was bound."""
-        given = self.bind(name, self._resources[name])
-        return binding.detached(self._resources[name], given)
+        resource = self._resources.get(name) or msgspec.structs.replace(_PLAIN, name=name)
+        return binding.detached(resource, self.bind(name, resource))
 
     def array(self, spec: Contents, type: Type | None, place: str) -> Data:
         """From `data` or `file`."""

@@ -1,8 +1,9 @@
 """Runs one case on one variant's binaries, at each wave size."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from shaderbuild_gpusim import binding, fields
@@ -14,7 +15,8 @@ from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.findings import Findings
 from shaderbuild_gpusim.ir import Program, Unsupported
-from shaderbuild_gpusim.shader import MAX_STEPS
+from shaderbuild_gpusim.shader import MAX_STEPS, unsupported
+from shaderbuild_reflect.model import Resource
 
 _WAVE_SIZES = (32, 64)
 
@@ -34,10 +36,19 @@ def run_case(
     watch: Callable[[str], Sequence[Observer]] = lambda target: (),
     compare_all: bool = True,
     checkers: Sequence[Callable[[Findings], Observer]] = (),
+    in_source: Callable[[str], bool] = lambda name: False,
 ) -> Iterator[Seen]:
-    """Raises BindingError. Without `compare_all`, an error on one target stops the comparison."""
-    known = {k: v for shader in shaders for k, v in binding.interface(shader.reflection).items()}
-    _check_names(case, shaders, set(known))
+    """Raises BindingError. Without `compare_all`, an error on one target stops the comparison.
+
+    A name that is `in_source` may be bound though no binary has it, as another variant may.
+    """
+    refused = list(unsupported_in(shaders, case.constants))
+    yield from refused
+    shaders = [s for s in shaders if all(s.reflection.target != each.target for each in refused)]
+    if not shaders:
+        return
+    known = interfaces(shaders)
+    _check_names(case, shaders, set(known), in_source)
     loader = Loader(case, read, known)
     dispatches = [_dispatch(case, loader, shader) for shader in shaders]
     for wave_size in _wave_sizes(case, shaders):
@@ -63,6 +74,18 @@ def run_case(
                 yield Seen(Finding("target-mismatch", "error", message), None, wave_size)
 
 
+def interfaces(shaders: Sequence[Shader]) -> dict[str, Resource]:
+    return {k: v for shader in shaders for k, v in binding.interface(shader.reflection).items()}
+
+
+def unsupported_in(shaders: Sequence[Shader], constants: Mapping[str, float]) -> Iterator[Seen]:
+    for shader in shaders:
+        try:
+            shader.program(constants)
+        except Unsupported as error:
+            yield Seen(shader.located([unsupported(error)])[0], shader.reflection.target, None)
+
+
 def _rerun(run: Callable[..., Result], observer: Observer) -> Result:
     return run(check=False, observers=[observer])
 
@@ -73,14 +96,16 @@ def _whole(result: Result, case: Case, loader: Loader) -> Result:
     return Result({**result.resources, **dropped}, result.findings, result.finished)
 
 
-def _check_names(case: Case, shaders: Sequence[Shader], known: set[str]) -> None:
+def _check_names(
+    case: Case, shaders: Sequence[Shader], known: set[str], in_source: Callable[[str], bool]
+) -> None:
     for name in case.expect.keys() - case.bind.keys() - case.addressed.keys():
         raise BindingError(f"expect.{name}: nothing is bound to `{name}`")
     known |= {name for shader in shaders for name in binding.loose_globals(shader.reflection)}
-    for name in case.bind.keys() - known:
+    for name in filterfalse(in_source, sorted(case.bind.keys() - known)):
         raise fields.unknown("binding", name, known)
     constants = {name for shader in shaders for name in shader.constants}
-    for name in case.constants.keys() - constants:
+    for name in filterfalse(in_source, sorted(case.constants.keys() - constants)):
         raise fields.unknown("specialization constant", name, constants)
 
 
@@ -103,11 +128,8 @@ def _wave_sizes(case: Case, shaders: Sequence[Shader]) -> Sequence[int | None]:
     allowed = min((shader.wave_sizes for shader in shaders), key=len)
     for size in set(case.wave_sizes).difference(allowed):
         raise BindingError(f"the shader's [WaveSize] allows {allowed}, not {size}")
-    try:
-        if not any(_sees_waves(shader.program(case.constants)) for shader in shaders):
-            return [None]
-    except Unsupported:
-        pass  # the run reports it
+    if not any(_sees_waves(shader.program(case.constants)) for shader in shaders):
+        return [None]
     return case.wave_sizes or [size for size in _WAVE_SIZES if size in allowed] or allowed[:1]
 
 

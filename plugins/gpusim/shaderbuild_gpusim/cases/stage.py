@@ -2,12 +2,15 @@
 
 import pkgutil
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from shaderbuild.api import Diagnostic, Request, Result
+from shaderbuild_frontend_hlsl import includes
 from shaderbuild_gpusim.api import BindingError, Finding, Shader
 from shaderbuild_gpusim.cases import auto, lines, run
 from shaderbuild_gpusim.cases.schema import Case
@@ -26,7 +29,11 @@ def run_case(request: Request) -> Result:
 
     checkers = [pkgutil.resolve_name(name) for name in params["checkers"]]
     try:
-        seen = list(run.run_case(case, shaders, read, checkers=checkers))
+        seen = list(
+            run.run_case(
+                case, shaders, read, checkers=checkers, in_source=partial(_in_source, request)
+            )
+        )
     except BindingError as error:
         refusal = Diagnostic("bad-case", "error", f"case `{case.name}`: {error}", *place)
         return Result(diagnostics=[refusal])
@@ -48,6 +55,18 @@ def run_auto(request: Request) -> Result:
     found = [d for case, seen in shown for d in _diagnostics(request, shaders, seen, case.name)]
     cases = [case for case, seen in shown if any(s.finding.code != "unsupported" for s in seen)]
     return Result({"cases": msgspec.msgpack.encode(cases)} if cases else {}, found)
+
+
+def _in_source(request: Request, name: str) -> bool:
+    """Whether the word is in the shader's files, even in code that is switched off."""
+    word = re.compile(rb"\b%b\b" % re.escape(name.encode()))
+    for member, compilation in zip(request.members, request.params["compilations"], strict=True):
+        source = includes.Source(replace(request, inputs=member))
+        if "original" in compilation:
+            source.run([*compilation["original"]["args"], "-P"])
+        if any(map(word.search, source.served)):
+            return True
+    return False
 
 
 def _shaders(request: Request) -> list[Shader]:

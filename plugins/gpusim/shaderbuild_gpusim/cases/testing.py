@@ -42,7 +42,7 @@ class Verdict(Struct):
 
 
 class Report(Summary):
-    cases: list[Verdict] = []
+    cases: Sequence[Verdict] = ()
 
 
 def run(

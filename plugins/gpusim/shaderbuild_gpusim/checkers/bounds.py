@@ -27,7 +27,7 @@ class Bounds(Observer):
         if isinstance(memory, Image):
             extent = " x ".join(map(str, memory.extent(0))) + " texels"
         message = f"{VERBS[access.kind]} {where} of {memory.label}, which has {extent}"
-        # Direct3D defines a miss of a texel. Other reads are errors once `undefined` sees them used.
+        # Direct3D defines a miss of a texel. `undefined` makes other reads errors if they are used.
         harmless = isinstance(memory, Image) or reads
         if isinstance(memory, Image):
             message += ": it reads as zero" if reads else ": the write is dropped"

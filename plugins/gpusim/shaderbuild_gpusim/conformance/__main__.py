@@ -19,9 +19,9 @@ from shaderbuild_gpusim.ir import Unsupported
 TARGETS = ("dxil", "spirv")
 
 
-def compile_both(test: suite.Test) -> dict[str, bytes]:
+def compile_both(test: suite.Test, flags: list[str]) -> dict[str, bytes]:
     compiler = dxc.load(locate.find_dxc().path)
-    outputs = {target: compiler.compile(*test.compilation(target)) for target in TARGETS}
+    outputs = {target: compiler.compile(*test.compilation(target, flags)) for target in TARGETS}
     built = all(output.ok for output in outputs.values())
     return {target: output.data for target, output in outputs.items() if built}
 
@@ -65,6 +65,7 @@ def _takes_abs_of_unsigned(binary: bytes) -> bool:
 def main(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The suite")],
     only: Annotated[str, typer.Option(help="Run the tests whose paths hold this")] = "",
+    unoptimised: Annotated[bool, typer.Option("--unoptimised", help="Compile with -Od")] = False,
     at_least: Annotated[float, typer.Option(help="Fail below this share of passes")] = 0.95,
 ) -> None:
     """Run the self-checking compute tests that compile for both targets."""
@@ -75,7 +76,7 @@ def main(
         if only not in name or not (test := suite.read(path)):
             continue
         try:
-            binaries = pool.submit(compile_both, test).result()
+            binaries = pool.submit(compile_both, test, ["-Od"] * unoptimised).result()
         except BrokenProcessPool:  # DXC crashes on a few of them
             pool, binaries = ProcessPoolExecutor(1), {}
         if binaries and "AccelerationStructures" in test.pipeline:

@@ -25,12 +25,12 @@ class Test:
     command: str
     pipeline: dict[str, Any]
 
-    def compilation(self, target: str) -> tuple[bytes, list[str]]:
+    def compilation(self, target: str, flags: list[str]) -> tuple[bytes, list[str]]:
         command = _CONDITIONAL.sub(lambda m: m[2] * (m[1] == _APIS[target]), self.command)
         args = shlex.split(re.sub(r"-Fo \S+", "", command).replace("%t/", ""))
         source = next(arg for arg in args if arg in self.parts)
         extra = ["-spirv", "-fspv-target-env=vulkan1.3"] * (target == "spirv")
-        return self.parts[source].encode(), args + extra
+        return self.parts[source].encode(), args + extra + flags
 
     def marked(self, directive: str, target: str, naming: str = "") -> bool:
         """Whether a directive such as XFAIL holds for DXC on every device of the target's API."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from shaderbuild_backend_dxil.module import Module, tags
 from shaderbuild_gpusim.builder import RESIDENT, ZERO, Builder, Pointer
-from shaderbuild_gpusim.ir import F32, U32, Slot, Type, Unsupported, Value, constant
+from shaderbuild_gpusim.ir import F32, U32, Slot, Type, Value, constant
 
 Types = Sequence[Type]
 
@@ -62,6 +62,10 @@ class Resources:
             72: self._dimensions,
             73: self._gather,
             74: self._gather,
+            223: self._gather_raw,
+            75: lambda types, texture, index: builder.emit(
+                "sample_position", types, texture.value, index
+            ),
             78: self._atomic,
             79: self._compare_exchange,
             81: self._level_of_detail,
@@ -187,11 +191,15 @@ class Resources:
 
     def _gather(self, types: Types, texture: Handle, sampler: Handle, *args: Value) -> list[Value]:
         channel, reference = int(args[6].constant), args[7:]
-        if reference and channel:
-            raise Unsupported("a comparing gather from a channel other than red")
         source, offsets = self._source(texture, sampler, args[:4]), _given(args[4:6])
         given = (*source, *offsets, ZERO, *reference)
         return [*self._builder.emit("gather", types[:4], *given, detail=channel), RESIDENT]
+
+    def _gather_raw(
+        self, types: Types, texture: Handle, sampler: Handle, *args: Value
+    ) -> list[Value]:
+        """The texture is a view with one integer channel for each whole texel."""
+        return self._gather(types, texture, sampler, *args, ZERO)
 
     def _level_of_detail(self, _: Types, texture: Handle, sampler: Handle, *args: Value) -> Value:
         found = self._builder.level_of_detail(self._source(texture, sampler, args[:3]))

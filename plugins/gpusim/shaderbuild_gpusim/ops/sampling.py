@@ -114,7 +114,7 @@ class _Lookup:
         if border.any():
             rows[border] = self.sampler.border[: rows.shape[1]]
         if self.reference is not None:
-            rows = _COMPARE[self.sampler.compare](self.reference, rows[:, :1]).astype(F32)
+            rows = _COMPARE[self.sampler.compare](self.reference, rows).astype(F32)
         return rows
 
     def filter(self, level: Data, linear: Data) -> Data:

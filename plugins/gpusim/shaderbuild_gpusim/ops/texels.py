@@ -22,6 +22,17 @@ from shaderbuild_gpusim.ops.memory import (
 )
 from shaderbuild_gpusim.storage import Image
 
+# fmt: off
+SAMPLE_POSITIONS = {
+    2: [(4, 4), (-4, -4)],
+    4: [(-2, -6), (6, -2), (-6, 2), (2, 6)],
+    8: [(1, -3), (-1, 3), (5, 1), (-3, -5), (-5, 5), (-7, -1), (3, 7), (7, -7)],
+    16: [(1, 1), (-1, -3), (-3, 2), (4, -1), (-5, -2), (2, 5), (5, 3), (3, -5),
+         (-2, 6), (0, -7), (-4, -6), (-6, 4), (-8, 0), (7, -4), (6, 7), (-7, -8)],
+}
+"""Direct3D's standard patterns, in sixteenths of a pixel from its centre."""
+# fmt: on
+
 
 def to_shader(image: Image, rows: Data, type: Type) -> Data:
     if rows.itemsize == 8 and type == U32:
@@ -117,7 +128,15 @@ def _size(frame: Frame, instruction: Instruction, image: Image, level: Data) -> 
     return [*found, *[U32.type(0)] * (3 - len(found)), U32.type(image.levels)]
 
 
+def _sample_position(
+    frame: Frame, instruction: Instruction, image: Image, index: Data
+) -> list[Data]:
+    pattern = np.array([*SAMPLE_POSITIONS.get(image.levels, ()), (0, 0)], F32) / 16
+    return list(pattern.take(index, axis=0, mode="clip").T)
+
+
 OPERATIONS: dict[str, Operation] = {
+    "sample_position": through_handle(Image, _sample_position),
     "texel_load": _bounded("load", _load),
     "texel_store": _bounded("store", _store),
     "texel_address": _bounded("atomic", _address),
