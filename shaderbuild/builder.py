@@ -201,8 +201,7 @@ class Builder:
         record.ran |= ran << len(record.trace) // len(outcome.key)
         record.trace += outcome.key
         record.seconds += outcome.seconds
-        record.products.update(outcome.products)
-        record.publish.update(outcome.publish)
+        record.add(outcome.products, outcome.publish)
         if outcome.reads:
             record.reads += (outcome.reads,)
         if outcome.volatile:
@@ -278,13 +277,13 @@ def _severities(node: Node) -> dict[str, str]:
 
 
 def _published(node: Node, record: Record) -> Published | None:
-    paths, files = {}, {}
+    paths, files, (products, publish) = {}, {}, record.made()
     declared = node.outputs if isinstance(node, Group) else {}
     wanted = node.shader.options["publish"] if isinstance(node, Artifact) else {}
-    for product, template in (record.publish | declared).items():
+    for product, template in (publish | declared).items():
         if not wanted.get(product, True):
             continue
-        digest = record.products.get(product, b"")
+        digest = products.get(product, b"")
         path = paths[product] = template.replace("{digest}", digest.hex())
         if not digest or not is_inside(path):
             raise ValueError(f"`{product}` was not made, or {path} is outside the output folder")
@@ -292,7 +291,7 @@ def _published(node: Node, record: Record) -> Published | None:
     if isinstance(node, Group):
         entry = {"name": name_of(node), **paths}
         return Published(msgspec.json.encode(entry), files) if files else None
-    binary = record.products["binary"]
+    binary = products["binary"]
     if is_loose(node):
         # Last, so that whoever sees the new binary finds what goes with it.
         files[node.path] = binary

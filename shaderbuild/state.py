@@ -1,9 +1,12 @@
 """What the last build of an output folder knew. It lets the next one skip what has not changed."""
 
+import itertools
 import os
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.msgpack import Decoder, encode
 
 from shaderbuild import disk
 from shaderbuild.actions import Reads, Shape
@@ -13,6 +16,9 @@ from shaderbuild.outputs import Published
 from shaderbuild.store import Store
 
 KEY_BYTES = 16
+_PART_ITEMS = 2000  # a large state is stored in parts: none is large, and few change
+_LARGE_FIELDS = ("records", "published", "outputs", "shapes", "sources")
+_MADE = Decoder(tuple[dict[str, bytes], dict[str, str]])
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -20,8 +26,7 @@ class Record(Struct, array_like=True, gc=False):
 
     plan: bytes  # the digest of all that it depends on but files; empty if it must run again
     reads: tuple[Reads, ...] = ()
-    products: dict[str, bytes] = {}
-    publish: dict[str, str] = {}
+    packed: bytes = encode(({}, {}))  # what `made` gives, in a third of the memory
     diagnostics: tuple[Diagnostic, ...] = ()
     failed: bool = False
     seconds: float = 0
@@ -30,8 +35,20 @@ class Record(Struct, array_like=True, gc=False):
     previous: bytes = b""  # the trace before this one
     build: int = 0
 
+    def made(self) -> tuple[dict[str, bytes], dict[str, str]]:
+        """Its products' digests, and the paths of those that are published."""
+        return _MADE.decode(self.packed)
 
-class State(Struct, array_like=True):
+    @property
+    def products(self) -> dict[str, bytes]:
+        return self.made()[0]
+
+    def add(self, products: dict[str, bytes], publish: dict[str, str]) -> None:
+        old = self.made()
+        self.packed = encode((old[0] | products, old[1] | publish))
+
+
+class State(Struct, omit_defaults=True):
     code: bytes = b""  # of the plugins that computed `views`
     build: int = 0
     records: dict[str, Record] = {}
@@ -41,18 +58,39 @@ class State(Struct, array_like=True):
     outputs: Known = {}
     published: dict[str, Published] = {}
     index: bytes = b""  # the digest of index.json as we left it
+    parts: dict[str, bytes] = {}  # the digest of each, by its name
 
 
-def _key(root: str, out: str) -> bytes:
-    return disk.digest(os.fsencode(f"{root}\0{out}")) + b"state-1"
+_STATE = Decoder(State)
 
 
-def load(store: Store, root: str, out: str) -> State:
+def _key(root: str, index: str, part: str = "") -> bytes:
+    return disk.digest(os.fsencode(f"{root}\0{index}\0{part}")) + b"state-1"
+
+
+def load(store: Store, root: str, index: str) -> State:
+    """All of it or, if a part is lost or from another build, none."""
     try:
-        return msgspec.msgpack.decode(store.get(_key(root, out)) or b"", type=State)
+        state = _STATE.decode(store.get(_key(root, index)) or b"")
+        for name, digest in state.parts.items():
+            data = store.get(_key(root, index, name)) or b""
+            if disk.digest(data) != digest:
+                return State()
+            field = name.partition(" ")[0]
+            getattr(state, field).update(getattr(_STATE.decode(data), field))
     except msgspec.DecodeError:
         return State()
+    return state
 
 
-def save(store: Store, root: str, out: str, state: State) -> None:
-    store.put(_key(root, out), msgspec.msgpack.encode(state))
+def save(store: Store, root: str, index: str, state: State) -> None:
+    parts = {}
+    for field in _LARGE_FIELDS:
+        items, numbers = iter(getattr(state, field).items()), itertools.count()
+        while part := dict(itertools.islice(items, _PART_ITEMS)):
+            name, data = f"{field} {next(numbers)}", encode({field: part})
+            parts[name] = disk.digest(data)
+            if store.get(key := _key(root, index, name)) != data:
+                store.put(key, data)
+    emptied: dict[str, Any] = {field: {} for field in _LARGE_FIELDS}
+    store.put(_key(root, index), encode(msgspec.structs.replace(state, parts=parts, **emptied)))
