@@ -92,6 +92,7 @@ class Stage(Struct, frozen=True):
     optional: bool = False  # no error if no stage of this shader makes what it needs
     compiles: bool = False  # counts towards `compiled`
     calls: tuple[str, ...] = ()  # "module:function" of other plugins: their code is in the key too
+    beside: dict[str, str] = {}  # by product, a suffix: it is published at `path` plus that
 
 
 class Group(Struct, eq=False, gc=False):

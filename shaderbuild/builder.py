@@ -260,7 +260,7 @@ class Builder:
         try:
             if record is None or record.failed:
                 outputs.keep_last_good(name)
-            elif item := _published(node, record):
+            elif item := _published(node, record, self.graph.outputs(node)):
                 before = len(outputs.changed)
                 if not outputs.publish(name, item):
                     self._remake(node)
@@ -276,9 +276,8 @@ def _severities(node: Node) -> dict[str, str]:
     return artifact.shader.options["severity"]  # type: ignore[no-any-return]
 
 
-def _published(node: Node, record: Record) -> Published | None:
+def _published(node: Node, record: Record, declared: dict[str, str]) -> Published | None:
     paths, files, (products, publish) = {}, {}, record.made()
-    declared = node.outputs if isinstance(node, Group) else {}
     wanted = node.shader.options["publish"] if isinstance(node, Artifact) else {}
     for product, template in (publish | declared).items():
         if not wanted.get(product, True):

@@ -16,7 +16,7 @@ def declared_outputs(graph: Graph) -> bytes:
     """One a line. Files that stages name as they run, such as reflection, are in the index."""
     paths = [graph.project.settings.index]
     paths += [artifact.path for artifact in graph.selected if is_loose(artifact)]
-    paths += [path for group in graph.groups for path in group.outputs.values()]
+    paths += [each.path for each in graph.declared(graph.groups)]
     return "".join(f"{path}\n" for path in paths).encode()
 
 

@@ -14,7 +14,7 @@ from shaderbuild.api import Artifact, Group, Shader, Stage
 from shaderbuild.codedigest import Code
 from shaderbuild.errors import UsageError
 from shaderbuild.messages import Recipe
-from shaderbuild.naming import check_declared
+from shaderbuild.naming import Declared, check_declared
 from shaderbuild.options import spell
 from shaderbuild.project import Project
 
@@ -35,6 +35,7 @@ class Chain(Struct, eq=False):
     digest: bytes  # of the steps and the options that judge their results
     defines: dict[str, str]
     products: frozenset[str]  # all that an artifact may come to have
+    beside: dict[str, str]  # the suffixes of the products that are published beside the binary
 
 
 class Graph:
@@ -51,7 +52,7 @@ class Graph:
         self.all_groups: list[Group] = project.plugins.collect(
             "groups", project=project, artifacts=self.artifacts
         )
-        check_declared(self.artifacts, self.all_groups)
+        check_declared(self.artifacts, self.declared(self.all_groups))
         self.groups = [g for g in self.all_groups if all(m.selected for m in g.members)]
         self.groups_of: dict[Artifact, list[Group]] = {}
         for group in self.groups:
@@ -78,6 +79,26 @@ class Graph:
         for name in artifact.undefined:
             defines.pop(name, None)
         return {"source": artifact.source, "defines": defines, "path": artifact.path}
+
+    def outputs(self, node: Artifact | Group) -> dict[str, str]:
+        """Paths by product, of the files other than binaries that are known before a build."""
+        if isinstance(node, Group):
+            return node.outputs
+        return {name: node.path + end for name, end in self.chains[node.shader].beside.items()}
+
+    def declared(self, groups: Sequence[Group]) -> list[Declared]:
+        """Those files, of the selected artifacts and of these groups."""
+        found = [
+            Declared(path, product, item.shader.place)
+            for item in self.selected
+            if self.chains[item.shader].beside
+            for product, path in self.outputs(item).items()
+        ]
+        return found + [
+            Declared(path, group.stage.name, group.members[0].shader.place)
+            for group in groups
+            for path in group.outputs.values()
+        ]
 
     def step(self, stage: Stage) -> Step:
         if id(stage) not in self._steps:
@@ -107,7 +128,9 @@ class Graph:
         wiring = [(step.digest, step.stage.needs, step.stage.makes) for step in steps]
         digest = disk.digest(encode((wiring, shader.options["severity"])))
         products = frozenset(GIVEN).union(*(stage.makes for stage in stages))
-        return Chain(steps, digest, spell(shader.options["defines"]), products)
+        wanted = shader.options["publish"]
+        beside = {k: v for stage in stages for k, v in stage.beside.items() if wanted.get(k, True)}
+        return Chain(steps, digest, spell(shader.options["defines"]), products, beside)
 
 
 def _function(stage: Stage) -> str:

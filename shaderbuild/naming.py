@@ -4,9 +4,10 @@ import posixpath
 import re
 import string
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from shaderbuild import disk
-from shaderbuild.api import Artifact, Group, Shader
+from shaderbuild.api import Artifact, Shader
 from shaderbuild.errors import UsageError, suggest
 from shaderbuild.project import Project
 
@@ -101,12 +102,17 @@ def fill(project: Project, artifacts: Sequence[Artifact], key: str) -> dict[Arti
     return {item: names[item] for item in artifacts if item in names}
 
 
-def check_declared(artifacts: Sequence[Artifact], groups: Sequence[Group]) -> None:
-    """No group's output may take the name of another output."""
-    declared = [(path, group) for group in groups for path in group.outputs.values()]
+class Declared(NamedTuple):
+    path: str
+    maker: str
+    place: str  # in the manifest
+
+
+def check_declared(artifacts: Sequence[Artifact], declared: Sequence[Declared]) -> None:
+    """None of these may take the name of another output."""
     owners = {a.path.casefold(): a.source for a in artifacts if is_loose(a)} if declared else {}
-    for path, group in declared:
-        owner, place = f"`{group.stage.name}`", group.members[0].shader.place
+    for path, maker, place in declared:
+        owner = f"`{maker}`"
         if not is_inside(path):
             raise UsageError(f"{place}: {owner}: `{path}` is no plain name in the output folder")
         if other := owners.get(path.casefold()):

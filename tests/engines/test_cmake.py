@@ -124,3 +124,16 @@ def test_a_save_during_the_build_is_not_lost(project):
     project.edit("in clude/k.hlsli", "1", "2")
     game.build()
     assert "nonsense" in game.build(ok=False)
+
+
+def test_a_source_that_includes_a_host_header_is_recompiled_in_the_same_build(project):
+    game = Game(project, "Ninja")
+    project.edit("shaderbuild.toml", "[project]", "[project]\nhost_header = true")
+    shader = "[[vk::binding(3)]] Buffer<float4> b; float4 main() : SV_Target { return b[0]; }"
+    main = '#include "a.spv.h"\nint main(void) { return a_spv_b_BINDING; }'
+    project.write({"src/a.hlsl": shader, "main.c": main})
+    game.build()
+    game.build()
+    project.edit("src/a.hlsl", "(3)", "(4)")
+    game.build()
+    assert subprocess.run([game.folder / "game"]).returncode == 4

@@ -302,3 +302,14 @@ def test_garbled_bitcode_cannot_take_the_command_down(project, seed):
     done = project.write({"a.dxil": garble(data, seed, span)}).run("reflect", "a.dxil", status=None)
     assert "Traceback" not in done.stderr
     assert (done.status, "error: a.dxil: " in done.stderr) in ((0, False), (2, True))
+
+
+def test_host_headers_and_layouts_are_declared_outputs(project):
+    options = "targets = ['spirv']\nhost_header = true\noutput = 'a.spv'"
+    more = "[[pipeline]]\nname = 'p'\nshaders = ['a.hlsl']"
+    project.write(manifest("a.hlsl", project=options, more=more) | {"a.hlsl": compute("", "")})
+    assert project.run("outputs").stdout.split()[2:] == ["a.spv.h", "pipelines/p/spirv.json"]
+    project.edit("shaderbuild.toml", "output =", "header = 'a.spv.h'\noutput =")
+    assert (
+        "`host_header` and `header` have one output name" in project.run("build", status=2).stderr
+    )

@@ -39,7 +39,11 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterator[Stage]:
     )
     if shader.options["host_header"]:
         yield Stage(
-            "host-header", f"{_STAGES}:host_header", ("reflection", "path"), ("host_header",)
+            "host-header",
+            f"{_STAGES}:host_header",
+            ("reflection", "path"),
+            ("host_header",),
+            beside={"host_header": ".h"},
         )
 
 
@@ -53,9 +57,9 @@ def shaderbuild_groups(project: Project, artifacts: Sequence[Artifact]) -> Itera
     for name, chosen in combinations(project, reflected):
         params = {"name": name, "include_dirs": _include_dirs(project, chosen[0][1][-1].shader)}
         needs = ("reflection", "source", "path")
+        link = Stage("pipeline", f"{_STAGES}:link", needs, ("layout",), params)
         for path, members in chosen:
-            link = Stage("pipeline", f"{_STAGES}:link", needs, ("layout",), params | {"path": path})
-            yield Group(path, link, members)
+            yield Group(path, link, members, outputs={"layout": path})
 
 
 @hook

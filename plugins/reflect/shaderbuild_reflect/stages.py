@@ -60,19 +60,14 @@ def link(request: Request) -> Result:
         for finding in pipeline.check(shaders)
     ]
     layout = pipeline.merge(shaders, name, [member["path"] for member in request.members])
-    return Result(
-        {"layout": msgspec.json.encode(layout)},
-        _diagnostics(request, findings),
-        {"layout": request.params["path"]},
-    )
+    return Result({"layout": msgspec.json.encode(layout)}, _diagnostics(request, findings))
 
 
 def host_header(request: Request) -> Result:
     from shaderbuild_reflect.header import write_header
 
-    path = request.inputs["path"]
-    text = write_header(_decode(request.inputs["reflection"]), path)
-    return Result({"host_header": text.encode()}, publish={"host_header": f"{path}.h"})
+    text = write_header(_decode(request.inputs["reflection"]), request.inputs["path"])
+    return Result({"host_header": text.encode()})
 
 
 def _most_telling(inputs: dict[str, bytes]) -> bytes:
