@@ -137,3 +137,13 @@ def test_a_source_that_includes_a_host_header_is_recompiled_in_the_same_build(pr
     project.edit("src/a.hlsl", "(3)", "(4)")
     game.build()
     assert subprocess.run([game.folder / "game"]).returncode == 4
+
+
+def test_names_that_cmake_cannot_hold_leave_the_others_declared(project):
+    project.write({f"src/{name}.hlsl": FILES["src/a.hlsl"] for name in ("b#", "c[", "d;e", "f[1]")})
+    game = Game(project, "Ninja")
+    game.build()
+    assert (game.folder / "shaders/d;e.spv").exists()
+    game.cmake("--build", "b", "--target", "clean")
+    left = {path.stem for path in (game.folder / "shaders").glob("*.spv")}
+    assert left == {"b#", "c[", "d;e"}

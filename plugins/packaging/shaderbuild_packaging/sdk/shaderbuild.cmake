@@ -30,7 +30,8 @@ function(shaderbuild_add target)
   if(NOT status EQUAL 0)
     message(FATAL_ERROR "shaderbuild_add(${target}): ${status}\n${problem}")
   endif()
-  file(STRINGS "${own}/outputs.txt" outputs ENCODING UTF-8)
+  # A list cannot hold `;` or an unpaired bracket, nor BYPRODUCTS `#`. Such files go undeclared.
+  file(STRINGS "${own}/outputs.txt" outputs ENCODING UTF-8 REGEX "^([^][;#]|\\[[^][;#]*\\])+$")
   list(TRANSFORM outputs PREPEND "${out}/")
   # A build rewrites the list when a glob finds a new shader, and CMake then declares its outputs.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
