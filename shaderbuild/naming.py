@@ -129,7 +129,8 @@ def check_distinct(artifacts: Sequence[Artifact]) -> None:
     """Names that differ only in letter case are one file on Windows."""
     owners: dict[str, Artifact] = {}
     for artifact in artifacts:
-        other = owners.setdefault(artifact.path.casefold(), artifact)
+        name = artifact.path.casefold() if is_loose(artifact) else artifact.path
+        other = owners.setdefault(name, artifact)
         if other is not artifact:
             both = " and ".join(
                 f"{item.source} ({item.shader.entry} {item.shader.target} {item.label()}".strip()

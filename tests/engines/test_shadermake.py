@@ -225,3 +225,8 @@ def test_a_converted_manifest_writes_what_the_drop_in_does(project):
     twin.build()
     assert len(expected) == 3
     assert expected == {n: d for n, d in twin.outputs().items() if n.startswith(tuple(runs))}
+
+
+def test_a_blob_holds_values_that_differ_only_in_case(project):
+    make(tree(project, "flat_ps.hlsl -T ps -D AXIS={x,X}"))
+    assert list(dict(blob_entries(visible(project)["flat_ps.spirv"]))) == ["AXIS=x", "AXIS=X"]
