@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -39,8 +40,22 @@ class Plugins:
 
     def collect(self, hook: str, **arguments: Any) -> list[Any]:
         """Everything that the plugins give for a hook, in the order they were loaded."""
-        answers = getattr(self._manager.hook, f"shaderbuild_{hook}")(**arguments)
-        return [item for answer in reversed(answers) for item in answer]
+        try:
+            answers = getattr(self._manager.hook, f"shaderbuild_{hook}")(**arguments)
+            if not all(isinstance(answer, Iterable) for answer in answers):
+                raise UsageError(f"a plugin's `shaderbuild_{hook}` must return a list")
+            return [item for answer in reversed(answers) for item in answer]
+        except (UsageError, OSError):
+            raise
+        except Exception as error:
+            import traceback
+
+            frames = traceback.extract_tb(error.__traceback__)[1:]
+            own = [each for each in frames if not each.filename.startswith(pluggy.__path__[0])]
+            trace = "".join(traceback.format_list(own) + traceback.format_exception_only(error))
+            raise UsageError(
+                f"a plugin's `shaderbuild_{hook}` failed:\n{trace.rstrip()}"
+            ) from error
 
     def hooks_of(self, name: str) -> list[str]:
         callers = self._manager.get_hookcallers(self.modules[name]) or []

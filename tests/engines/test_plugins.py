@@ -200,3 +200,17 @@ def test_glsl_is_simulated(glsl):
     glsl.edit("include/scaled.glsl", "*", "+")
     (found,) = glsl.build(status=1).diagnostics
     assert found["code"] == "unexpected-value"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return [{}['k']]", r"(?s)failed:\n  File \S+mine.py., line 4.*KeyError"),
+        ("yield {}['k']", r"(?s)mine.py., line 4.*KeyError"),
+        ("return Stage('a', 'b:c')", "must return a list"),
+    ],
+)
+def test_a_hook_that_fails_is_a_diagnostic(project, body, message):
+    with_plugin(project, f"@hook\ndef shaderbuild_stages(): {body}")
+    (found,) = project.build(status=2).diagnostics
+    assert re.search(message, found["message"])
