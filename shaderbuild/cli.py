@@ -1,5 +1,6 @@
 """Puts the core's and the plugins' commands together."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from shaderbuild.files import Files
 from shaderbuild.plugins import Plugins
 from shaderbuild.project import MANIFEST, Project, Settings
 
+_BUILDING = (build.build, watch.watch)  # the commands that take the plugins' flags
+
 
 def application(plugins: Plugins) -> typer.Typer:
     app = typer.Typer(
@@ -22,7 +25,7 @@ def application(plugins: Plugins) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     flags = [option for option in plugins.collect("options") if option.flag]
-    for building in (build.build, watch.watch):
+    for building in _BUILDING:
         app.command()(common.with_flags(building, flags))
     commands: list[Callable[..., None]] = [explain.explain, build.outputs]
     commands += [*plugins.collect("commands"), info.doctor, info.plugins]
@@ -33,17 +36,24 @@ def application(plugins: Plugins) -> typer.Typer:
 
 
 def _application_for(words: list[str]) -> typer.Typer:
-    """A project's plugin files run only for a command that nothing installed has."""
+    """A project's plugin files run only for a command or a flag that nothing installed has."""
     app = application(Plugins())
-    functions = filter(None, (command.callback for command in app.registered_commands))
-    known = [get_command_name(function.__name__) for function in functions]
-    known += [str(group.name) for group in app.registered_groups]
-    if not words or words[0].startswith("-") or words[0] in known:
+    if not words or words[0].startswith("-") or _understands(app, words):
         return app
     for folder in (*words[1:], "."):
         if os.path.isfile(os.path.join(folder, MANIFEST)):
             return application(Project(Files(os.path.realpath(folder)), Settings()).plugins)
     return app
+
+
+def _understands(app: typer.Typer, words: list[str]) -> bool:
+    for function in filter(None, (command.callback for command in app.registered_commands)):
+        if get_command_name(function.__name__) == words[0]:
+            known = {"help", *inspect.signature(function).parameters}
+            flags = (word[2:].partition("=")[0] for word in words if word.startswith("--"))
+            names = {flag.removeprefix("no-").replace("-", "_") for flag in flags}
+            return function not in _BUILDING or names <= known
+    return any(group.name == words[0] for group in app.registered_groups)
 
 
 def run() -> None:

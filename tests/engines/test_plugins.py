@@ -214,3 +214,17 @@ def test_a_hook_that_fails_is_a_diagnostic(project, body, message):
     with_plugin(project, f"@hook\ndef shaderbuild_stages(): {body}")
     (found,) = project.build(status=2).diagnostics
     assert re.search(message, found["message"])
+
+
+def test_a_plugin_files_flag(project):
+    code = """
+        @hook
+        def shaderbuild_options():
+            return [Option("all_fail", bool, False, "", flag=True)]
+        @hook
+        def shaderbuild_stages(shader):
+            return [Stage("fail", "no:where", ("binary",))] * shader.options["all_fail"]
+    """
+    with_plugin(project, code).build("--no-all-fail")
+    assert project.build("--all-fail", status=1).diagnostics[0]["code"] == "stage-error"
+    assert "No such option" in project.run("build", "--some-fail", status=2).stderr
