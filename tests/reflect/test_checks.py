@@ -296,3 +296,12 @@ def test_merged_layouts_have_stage_masks():
     assert merged.push_constant_ranges == (
         pipeline.PushConstantRange(0, 16, ("vertex", "pixel"), 17),
     )
+
+
+def test_a_constant_buffer_named_as_its_only_field():
+    source = compute(
+        "struct Light { float power; }; struct Block { Light light; };"
+        "ConstantBuffer<Block> light; RWBuffer<float> o;",
+        "o[0] = light.light.power;",
+    )
+    assert not list(mismatches(reflection(source, "dxil"), reflection(source, "spirv")))

@@ -92,7 +92,9 @@ def _buffer(
     index: Index, types: Types, resource: Resource, variable: Instruction, block: Instruction
 ) -> Resource:
     fields = types.fields(block)
-    members = layout.block_members(resource.name, fields)
+    # The block of a `ConstantBuffer<T>` is T already.
+    templated = index.name(block.id).startswith(("type.ConstantBuffer.", "type.TextureBuffer."))
+    members = fields if templated else layout.block_members(resource.name, fields)
     whole = replace(resource, members=members, size=layout.extent(fields))
     if storage_class(variable) == "Uniform" and "BufferBlock" not in index.decorations(block.id):
         return replace(
