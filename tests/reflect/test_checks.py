@@ -305,3 +305,30 @@ def test_a_constant_buffer_named_as_its_only_field():
         "o[0] = light.light.power;",
     )
     assert not list(mismatches(reflection(source, "dxil"), reflection(source, "spirv")))
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ("float a; float b;", []),
+        ("[[vk::offset(8)]] float a;", []),
+        (
+            "float b; float a;",
+            ["`p.a` is at offset 0 in the vertex shader and 4 in the pixel shader"],
+        ),
+    ],
+)
+def test_push_constants_that_move_between_stages(fields, expected):
+    source = "struct P {{ {} }}; [[vk::push_constant]] P p; float4 main() : {} {{ return p.a; }}"
+    vertex = reflection(source.format("float a; float b;", "SV_Position"), "spirv", "vs_6_6")
+    pixel = reflection(source.format(fields, "SV_Target"), "spirv", "ps_6_6")
+    assert messages(pipeline.check([vertex, pixel])) == expected
+
+
+def test_a_clip_distance_that_nothing_writes():
+    vertex = reflection("float4 main() : SV_Position { return 1; }", "dxil", "vs_6_6")
+    source = (
+        "float4 main(float4 p : SV_Position, float c : SV_ClipDistance) : SV_Target { return c; }"
+    )
+    (found,) = pipeline.check([vertex, reflection(source, "dxil", "ps_6_6")])
+    assert found.message.startswith("`SV_CLIPDISTANCE0` is an input of the pixel shader, but not")

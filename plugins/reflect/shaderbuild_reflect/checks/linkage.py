@@ -61,7 +61,9 @@ def _problem(
 ) -> str | None:
     if not given:
         unwritten = f"is an input of the {reader} shader, but not an output of the {writer} shader"
-        return None if wanted.system_value else unwritten
+        # The hardware supplies most system values, but not these.
+        distance = wanted.semantic.startswith(("SV_CLIPDISTANCE", "SV_CULLDISTANCE"))
+        return None if wanted.system_value and not distance else unwritten
     if given.type != wanted.type or given.components < wanted.components:
         here, there = (f"{v.type}x{v.components}" for v in (given, wanted))
     elif positional and given.location is not None and _place(given) != _place(wanted):

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from shaderbuild_reflect import layout
 from shaderbuild_reflect.checks import Finding
 from shaderbuild_reflect.checks.bindings import Descriptor, common_type, descriptors
 from shaderbuild_reflect.checks.coverage import place
@@ -23,6 +24,7 @@ def binding_mismatches(shaders: Sequence[Reflection]) -> Iterator[Finding]:
                 yield Finding("link-mismatch", message, fix, one.name)
         if first.target == "spirv":
             yield from _contested(first, second)
+            yield from _push_constants(first, second)
 
 
 def _named(shader: Reflection) -> list[Resource]:
@@ -76,6 +78,18 @@ def _contested(first: Reflection, second: Reflection) -> Iterator[Finding]:
                     other.resource.name,
                 )
                 break
+
+
+def _push_constants(first: Reflection, second: Reflection) -> Iterator[Finding]:
+    """Ranges that overlap hold the same bytes. Those that do not may repeat a member's name."""
+    for one, other in itertools.product(first.push_constants, second.push_constants):
+        overlap = one.offset < other.offset + other.size and other.offset < one.offset + one.size
+        differences = layout.differences(one.name, one.members, other.members, renamed=False)
+        if overlap and (found := next(differences, None)):
+            what, here, there = found
+            message = f"`{what}` {here} in the {first.stage} shader"
+            message += f" and {there} in the {second.stage} shader"
+            yield Finding("link-mismatch", message, _ONCE, other.name)
 
 
 def _compatible(one: Descriptor, other: Descriptor) -> bool:
