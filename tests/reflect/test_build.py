@@ -313,3 +313,27 @@ def test_host_headers_and_layouts_are_declared_outputs(project):
     assert (
         "`host_header` and `header` have one output name" in project.run("build", status=2).stderr
     )
+
+
+def test_a_librarys_root_signatures(project):
+    source = """
+        GlobalRootSignature Everyone = { "DescriptorTable(UAV(u0))" };
+        LocalRootSignature Own = { "RootConstants(num32BitConstants = 4, b1)" };
+        SubobjectToExportsAssociation Link = { "Own", "rays" };
+        SubobjectToExportsAssociation Default = { "Everyone", "" };
+        RWBuffer<float> o : register(u0);
+        Buffer<float> t : register(t5);
+        cbuffer K : register(b1) { float k; }
+        [shader("raygeneration")] void rays() { o[0] = k + t[0]; }
+        """
+    options = "targets = ['dxil']\nstrip = true"
+    project.write(manifest("a.hlsl", project=options, stage="library") | {"a.hlsl": source})
+    (found,) = project.build().diagnostics
+    assert (found["code"], found["severity"], found["line"]) == ("root-signature", "warning", 6)
+    everyone, own = published(project)["subobjects"]
+    assert (everyone["name"], everyone["local"], everyone["exports"]) == ("Everyone", False, [])
+    assert (own["name"], own["local"], own["exports"]) == ("Own", True, ["rays"])
+    assert own["root_signature"]["parameters"][0]["constants"] == 4
+    assert "Local root signature Own, for rays" in project.run("reflect").stdout
+    project.edit("a.hlsl", "UAV(u0)", "UAV(u0), SRV(t5)")
+    assert not project.build().diagnostics

@@ -206,6 +206,18 @@ class RootSignature(Struct, frozen=True):
     parameters: tuple[RootParameter, ...]
 
 
+class Subobject(Struct, frozen=True):
+    """A GlobalRootSignature or LocalRootSignature that a DXIL library declares.
+
+    `exports` are those that the library's own associations give it.
+    """
+
+    name: str
+    local: bool
+    exports: tuple[str, ...]
+    root_signature: RootSignature
+
+
 class Reflection(Struct, frozen=True):
     """The interface of one compiled shader or library.
 
@@ -223,6 +235,7 @@ class Reflection(Struct, frozen=True):
     specialization_constants: tuple[SpecializationConstant, ...] = ()
     groupshared_bytes: int = 0
     root_signature: RootSignature | None = None
+    subobjects: tuple[Subobject, ...] = ()
     capabilities: tuple[str, ...] = ()
     extensions: tuple[str, ...] = ()
     instructions: dict[str, int] = {}

@@ -25,7 +25,7 @@ def reflect_artifact(request: Request) -> Result:
     except BinaryError as error:
         failure = Diagnostic("reflection-error", "error", f"cannot reflect the binary: {error}")
         return Result(diagnostics=[failure])
-    findings = list(bindings.collisions(found))
+    findings = [*bindings.collisions(found), *coverage.uncovered_in_library(found)]
     if found.root_signature:
         findings += coverage.uncovered(found, found.root_signature)
     # What an engine's layouts depend on. Instruction counts change with every edit.
@@ -85,8 +85,8 @@ def _diagnostics(request: Request, findings: Iterable[Finding]) -> list[Diagnost
     # The later stage of a pipeline is the one that expects something.
     sources = [member["source"] for member in reversed(request.members)]
     found = []
-    for code, message, fix, subject in dict.fromkeys(findings):
+    for code, message, fix, subject, severity in dict.fromkeys(findings):
         place = declarations.find(request.files, sources, request.params["include_dirs"], subject)
         file, line, column = place or (sources[0], None, None)
-        found.append(Diagnostic(code, "error", message, file, line, column, fix))
+        found.append(Diagnostic(code, severity, message, file, line, column, fix))
     return found

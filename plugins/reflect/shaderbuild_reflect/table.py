@@ -98,9 +98,13 @@ def _tables(shader: Reflection) -> Iterator[tuple[str, str, Iterable[Sequence[ob
         "name id type default",
         ((c.name, c.id, c.type, c.default) for c in shader.specialization_constants),
     )
+    columns = "parameter kind visibility space register count constants"
     if root := shader.root_signature:
-        columns = "parameter kind visibility space register count constants"
         yield f"Root signature {root.version}", columns, _root_ranges(root)
+    for item in shader.subobjects:
+        title = f"{'Local' if item.local else 'Global'} root signature {item.name}"
+        title += f", for {', '.join(item.exports)}" * bool(item.exports)
+        yield title, columns, _root_ranges(item.root_signature)
 
 
 def _resource(resource: Resource, target: str) -> Sequence[object]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from shaderbuild.api import Severity
+
 
 class Finding(NamedTuple):
     code: str
     message: str
     help: str
     subject: str = ""  # the name whose declaration the message is about
+    severity: Severity = "error"
 
 
 def listed(items: Iterable[str]) -> str:

@@ -29,6 +29,24 @@ def uncovered(shader: Reflection, root: RootSignature) -> Iterator[Finding]:
             yield Finding("root-signature", message, f"add `RootFlags({flag.upper()})`", name)
 
 
+def uncovered_in_library(library: Reflection) -> Iterator[Finding]:
+    """Only warnings: the engine may associate other root signatures than the library's own."""
+    if all(subobject.local for subobject in library.subobjects):
+        return
+    roots = [subobject.root_signature for subobject in library.subobjects]
+    for resource in library.resources:
+        problems = [_problem(resource, library.stage, root) for root in roots]
+        if resource.binding is not None and all(problems):
+            yield Finding(
+                "root-signature",
+                f"none of the library's root signatures provides `{resource.name}` "
+                f"({place(resource)})",
+                f"add {_table(resource)} to one, unless the engine supplies another",
+                resource.name,
+                "warning",
+            )
+
+
 def place(resource: Resource) -> str:
     return f"{resource.register_class}{resource.binding}, space{resource.set}"
 
@@ -36,10 +54,7 @@ def place(resource: Resource) -> str:
 def _problem(resource: Resource, stage: str, root: RootSignature) -> tuple[str, str] | None:
     covering = [p for p in root.parameters if any(_covers(span, resource) for span in p.ranges)]
     visible = [parameter for parameter in covering if parameter.visibility in ("all", stage)]
-    clause = f"{_KEYWORDS[resource.register_class]}({resource.register_class}{resource.binding}"
-    clause += f", space = {resource.set}" * bool(resource.set)
-    clause += f", numDescriptors = {resource.count}" * (resource.count != 1)
-    table = f"`DescriptorTable({clause}))`"
+    table = _table(resource)
     if not covering:
         return "is not in the root signature", f"add {table}"
     if not visible:
@@ -53,6 +68,13 @@ def _problem(resource: Resource, stage: str, root: RootSignature) -> tuple[str, 
         lacks = "a counter" if resource.counter else "a format"
         return f"is a root descriptor, which cannot have {lacks}", f"bind it with {table}"
     return None
+
+
+def _table(resource: Resource) -> str:
+    clause = f"{_KEYWORDS[resource.register_class]}({resource.register_class}{resource.binding}"
+    clause += f", space = {resource.set}" * bool(resource.set)
+    clause += f", numDescriptors = {resource.count}" * (resource.count != 1)
+    return f"`DescriptorTable({clause}))`"
 
 
 def _covers(span: Range, resource: Resource) -> bool:

@@ -15,6 +15,7 @@ from shaderbuild_reflect.dxil.entries import STAGES, read_entry
 from shaderbuild_reflect.dxil.members import Types
 from shaderbuild_reflect.dxil.resources import indexing, read_heaps, read_resources
 from shaderbuild_reflect.dxil.root_signature import read_root_signature
+from shaderbuild_reflect.dxil.subobjects import read_subobjects
 from shaderbuild_reflect.model import Reflection, least_uniform
 
 # By bit of the SFI0 part.
@@ -81,6 +82,7 @@ def reflect_dxil(parts: Mapping[str, bytes], disassemble: Callable[[bytes], str]
             if variable.space == GROUPSHARED
         ),
         root_signature=root,
+        subobjects=read_subobjects(parts["RDAT"]) if "RDAT" in parts else (),
         capabilities=tuple(name for bit, name in enumerate(_FEATURES) if features >> bit & 1),
         instructions={"total": total, **counts},
     )
