@@ -79,7 +79,7 @@ def failure(message: str) -> Summary:
 
 def general(diagnostic: Diagnostic) -> Finding:
     """One that is about no artifact."""
-    return Finding(**msgspec.structs.asdict(diagnostic), target=None, variants=None)
+    return Finding(**msgspec.structs.asdict(diagnostic), variants=None)
 
 
 def count(number: int, noun: str) -> str:
