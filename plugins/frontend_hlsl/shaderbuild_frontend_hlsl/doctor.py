@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shaderbuild.project import Project
-from shaderbuild_frontend_hlsl import dxc, locate, pipeline
+from shaderbuild_frontend_hlsl import dxc, locate, pipeline, version
 
 _EMPTY = b"[numthreads(1, 1, 1)] void main() {}"
 _EVALUATE = b"float4 main(float4 v : V) : SV_Target { return EvaluateAttributeCentroid(v); }"
@@ -20,12 +20,12 @@ def examine(project: Project) -> Iterator[tuple[str, str]]:
     def builds(text: bytes, *args: str) -> bool:
         return compiler.compile(text, args).ok
 
-    yield "compiler", "DXC {}.{}, commit count {}".format(*compiler.version())
+    yield "compiler", f"DXC {version.of(found, project.files.digest(found.path))}"
     yield "library", found.path
     yield "from", found.origin
     if found.origin == locate.FALLBACK:
-        yield "", "for a current one, unpack a release of microsoft/DirectXShaderCompiler"
-        yield "", f"and set SHADERBUILD_DXC to its {locate.LIBRARY}"
+        yield "", "for a current one, run `shaderbuild toolchain install`,"
+        yield "", f"or set SHADERBUILD_DXC to a {locate.LIBRARY} of your own"
     models = [minor for minor in range(16) if builds(_EMPTY, "-T", f"cs_6_{minor}")]
     yield (
         "models",

@@ -18,7 +18,13 @@ def compiler(project: Project) -> locate.Compiler:
         project.environment.update(locate.ENVIRONMENT)
         chosen = project.options["dxc"]
         path = project.files.full(project.path(chosen, "`dxc`")) if chosen else ""
-        project.memo["dxc"] = locate.find_dxc(path, project.files.exists)
+        wanted = project.options["dxc_version"]
+        dxc = locate.find_dxc(path, project.files.exists, wanted)
+        if wanted:
+            from shaderbuild_frontend_hlsl import version
+
+            version.require(dxc, project.files.digest(dxc.path), wanted)
+        project.memo["dxc"] = dxc
     found: locate.Compiler = project.memo["dxc"]
     return found
 

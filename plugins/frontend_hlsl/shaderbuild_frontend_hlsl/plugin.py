@@ -12,6 +12,7 @@ def shaderbuild_options() -> Iterable[Option]:
     return (
         Option("language", str, "hlsl", "The source language"),
         Option("dxc", str, "", "The compiler library, or its folder", project_wide=True),
+        Option("dxc_version", str, "", "The version of DXC to insist on", project_wide=True),
         Option("include_dirs", list[str], [], "Where includes are looked for"),
         Option("shader_model", str | float, "6.6", "The shader model"),
         Option("args", list[str], [], "More flags for DXC"),

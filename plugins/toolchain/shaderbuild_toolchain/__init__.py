@@ -1,0 +1,1 @@
+"""Installs releases of DXC."""

@@ -1,0 +1,119 @@
+"""Fetches an archive, checks it, and takes the compiler's libraries out of it."""
+
+import hashlib
+import http.client
+import os
+import platform
+import re
+import shutil
+import sys
+import tarfile
+import tempfile
+import urllib.request
+import zipfile
+from collections.abc import Iterator
+from typing import IO
+
+from shaderbuild.errors import UsageError, suggest
+from shaderbuild_frontend_hlsl import locate, version
+from shaderbuild_toolchain.releases import HOME, RELEASES
+
+MAX_BYTES = 1 << 30
+_ARCHITECTURES = {"amd64": "x64", "x86_64": "x64", "arm64": "arm64", "aarch64": "arm64"}
+
+
+def install(wanted: str, archive: str, sha512: str, mirror: str) -> tuple[str, str]:
+    """Gives the version and its folder. Nothing is unpacked before the checksum is known good."""
+    if wanted and not re.fullmatch(version.PATTERN, wanted):
+        raise UsageError(
+            f"`{wanted}` is no version of DXC: write one such as {next(iter(RELEASES))}"
+        )
+    if sha512 and not (wanted and re.fullmatch(r"[0-9a-fA-F]{128}", sha512)):
+        raise UsageError("--sha512 takes 128 hexadecimal digits, and needs the VERSION named too")
+    pinned = _pinned(wanted)
+    if not pinned and not (archive and sha512):
+        hint = suggest(wanted, list(RELEASES)) if _pinned("") else "Microsoft builds none for it"
+        raise UsageError(
+            f"no release of DXC {wanted} is pinned for this system: {hint}\n"
+            "  help: for any other, give its VERSION with --archive and --sha512"
+        )
+    if not archive:
+        wanted = wanted if wanted in pinned else next(iter(pinned))
+        pinned = {wanted: pinned[wanted]}
+        name = RELEASES[wanted][sys.platform].name
+        archive = f"{(mirror or HOME).rstrip('/')}/v{wanted}/{name}"
+    accepted = {sha512.lower(): wanted} if sha512 else {sha: name for name, sha in pinned.items()}
+    os.makedirs(locate.toolchains(), exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=locate.toolchains()) as scratch:
+        with open(os.path.join(scratch, "archive"), "w+b") as file:
+            _fetch(archive, file)
+            file.seek(0)
+            if (found := hashlib.file_digest(file, "sha512").hexdigest()) not in accepted:
+                raise UsageError(
+                    f"{archive} does not have the expected checksum, so nothing was installed\n"
+                    f"  its SHA-512 is {found}"
+                )
+            os.mkdir(staged := os.path.join(scratch, "new"))
+            _unpack(file, archive, staged)
+        version.reported(os.path.join(staged, locate.LIBRARY))  # proves that it loads here
+        folder = os.path.join(locate.toolchains(), accepted[found])
+        if os.path.exists(folder):
+            os.rename(folder, os.path.join(scratch, "old"))
+        os.rename(staged, folder)
+    return accepted[found], folder
+
+
+def _pinned(wanted: str) -> dict[str, str]:
+    """Checksums by version. Only the Windows archives hold more than x86-64."""
+    if sys.platform != "win32" and _architecture() != "x64":
+        return {}
+    return {
+        name: archives[sys.platform].sha512
+        for name, archives in RELEASES.items()
+        if sys.platform in archives and locate.satisfies(name, wanted)
+    }
+
+
+def _architecture() -> str:
+    return _ARCHITECTURES.get(platform.machine().lower(), "unknown")
+
+
+def _fetch(source: str, file: IO[bytes]) -> None:
+    try:
+        remote = re.match(r"https?://", source)
+        with urllib.request.urlopen(source, timeout=30) if remote else open(source, "rb") as data:
+            while chunk := data.read(1 << 20):
+                if file.write(chunk) and file.tell() > MAX_BYTES:
+                    raise UsageError(f"{source} is larger than {MAX_BYTES >> 20} MiB")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise UsageError(f"cannot read {source}: {error}") from None
+
+
+def _unpack(file: IO[bytes], source: str, folder: str) -> None:
+    """Only two files, under names of our own: no name in the archive becomes a path."""
+    try:
+        for name, data in _members(file):
+            *folders, base = name.replace("\\", "/").split("/")
+            others = {"x86", "x64", "arm64", "arm64ec"} - {_architecture()}
+            if base in (locate.LIBRARY, locate.SIGNER) and others.isdisjoint(folders):
+                with open(os.path.join(folder, base), "wb") as target:
+                    shutil.copyfileobj(data, target)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError) as error:
+        raise UsageError(f"{source} is no sound zip or tar archive") from error
+    if not os.path.exists(os.path.join(folder, locate.LIBRARY)):
+        raise UsageError(f"{source} holds no {locate.LIBRARY} for this system")
+
+
+def _members(file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as zipped:
+            yield from ((name, zipped.open(name)) for name in zipped.namelist())
+        return
+    file.seek(0)
+    with tarfile.open(fileobj=file) as tarred:
+        for member in tarred:
+            # It follows a link to another member, as to a library with a version in its name.
+            if member.name.endswith((locate.LIBRARY, locate.SIGNER)) and (
+                data := tarred.extractfile(member)
+            ):
+                yield member.name, data
