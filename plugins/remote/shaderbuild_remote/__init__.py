@@ -1,0 +1,1 @@
+"""A cache that a team shares, in an object store or a folder."""
