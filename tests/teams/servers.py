@@ -86,9 +86,9 @@ class S3(Server):
         """It takes no writes for its first ten seconds. The first one makes the bucket."""
         self.wait_for(lambda: not socket.create_connection((HOST, self.port)).close())
         options = {"endpoint": self.endpoint, "client_options": {"allow_http": True}}
-        S3Store("shaders", access_key_id=KEY, secret_access_key=SECRET, **options).put(
-            "probe", b"x"
-        )
+        store = S3Store("shaders", access_key_id=KEY, secret_access_key=SECRET, **options)
+        for number in range(3):
+            store.put(f"probes/{number}", os.urandom(100_000))
         return self
 
 

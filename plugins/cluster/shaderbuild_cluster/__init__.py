@@ -1,0 +1,1 @@
+"""Runs stages on the workers of a Dask cluster."""
