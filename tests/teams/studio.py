@@ -11,6 +11,7 @@ from harness import Project, wait_until
 from samples import BOTH, COMMON, pixel, shader
 
 ARTIFACTS = 24
+CRASH = pixel("- " * 100_000 + "x", "")  # overflows the parser's stack
 
 _WITNESS = """
 import os, pathlib, time

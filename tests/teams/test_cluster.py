@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import shaderbuild_backend_dxil
-from samples import codes, pixel, shader
+from samples import codes, shader
 from shaderbuild_frontend_hlsl import locate
 from teams import servers, studio
 from teams.studio import ARTIFACTS, colleague, warnings
@@ -87,21 +87,12 @@ def test_debug_information_and_errors_equal_a_local_builds(project, cluster):
 
 
 def test_a_shader_that_crashes_the_compiler_costs_only_itself(project, cluster, alone):
-    crash = (
-        "static float f(float x) { return "
-        + "(" * 200
-        + "-"
-        + " -" * 100_000
-        + "x"
-        + ")" * 200
-        + "; }"
-    )
     project.write(
         studio.files(
             shader("bad/crash.hlsl", 'targets = ["dxil"]\nslice = false\nvariants = { N = [1, 2] }')
         )
     )
-    project.write({"bad/crash.hlsl": pixel("f(x)", crash)})
+    project.write({"bad/crash.hlsl": studio.CRASH})
     summary = build(project, cluster, status=1)
     assert {*codes(summary)} == {"compile-warning", "compiler-crash"}
     assert project.outputs() == alone.outputs()

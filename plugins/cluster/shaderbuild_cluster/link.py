@@ -80,7 +80,8 @@ class Link:
         from distributed import Client
 
         # Its faults reach the user as one warning. Versions that matter are compared by `refusal`.
-        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
+        loud = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
+        for logger in map(logging.getLogger, loud):
             logger.handlers, logger.propagate = [logging.NullHandler()], False
         warnings.filterwarnings("ignore", module="distributed")
         client, fault = None, "cannot be reached"
