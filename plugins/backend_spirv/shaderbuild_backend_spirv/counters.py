@@ -26,8 +26,12 @@ def owners(index: Index) -> dict[int, list[Instruction]]:
         name = index.name(counter.id)
         if name.startswith(PREFIX) and counter.id not in found:
             named = [buffer for buffer in buffers if PREFIX + index.name(buffer.id) == name]
-            if buffers[at - 1] in named and _always_counted(index, buffers[at - 1]):
-                found[counter.id] = [buffers[at - 1]]
+            counted = [buffer for buffer in named if _always_counted(index, buffer)]
+            # DXC 1.8 declares such a counter just after its buffer, and 1.9 just before it.
+            kin = [item for item in buffers if item in counted or index.name(item.id) == name]
+            beside = at + 1 if kin[-1] in counted else at - 1
+            if buffers[beside] in counted:
+                found[counter.id] = [buffers[beside]]
             else:
                 found[counter.id] = [buffer for buffer in named if _may_count(index, buffer)]
     return found
