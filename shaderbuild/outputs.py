@@ -6,6 +6,7 @@ lets the build after a kill clean up.
 
 import contextlib
 import os
+import shutil
 import sqlite3
 import time
 from collections import Counter
@@ -24,6 +25,7 @@ from shaderbuild.store import Store
 
 INDEX_VERSION = 1
 _LOCK, _JOURNAL, _STAGING = ".lock", ".journal", ".staging"
+_DISPLACED = ".displaced"
 _NOT_FILES = ("name", "source", "entry", "stage", "target", "defines", "digest")
 _REPLACE_PATIENCE = 2.0
 
@@ -168,6 +170,7 @@ class Outputs:
         for name in (self._journal_name, _STAGING):
             with contextlib.suppress(FileNotFoundError):
                 os.remove(self.files.full(name))
+        shutil.rmtree(self.files.full(_DISPLACED), ignore_errors=True)
         self.files.forget([self._journal_name])
         self.files.digest(self._journal_name)
 
@@ -195,11 +198,24 @@ class Outputs:
                 return self.files.wrote(path, digest)
             except (FileNotFoundError, PermissionError) as error:
                 if time.monotonic() > deadline:
-                    raise
+                    if os.name != "nt" or not os.path.isfile(target):
+                        raise
+                    self._displace(staging, target)
+                    return self.files.wrote(path, digest)
                 if isinstance(error, FileNotFoundError):
                     os.makedirs(os.path.dirname(target), exist_ok=True)
                 else:
                     time.sleep(0.02)  # Windows refuses while the engine is reading it
+
+    def _displace(self, staging: str, target: str) -> None:
+        """Windows replaces no open file, but renames one that is open with FILE_SHARE_DELETE."""
+        os.makedirs(folder := self.files.full(_DISPLACED), exist_ok=True)
+        os.rename(target, aside := os.path.join(folder, os.urandom(8).hex()))
+        try:
+            os.rename(staging, target)
+        except OSError:
+            os.rename(aside, target)
+            raise
 
     def _remove(self, paths: list[str]) -> None:
         # Where letter case does not count, a renamed output is the same file as its old name.

@@ -80,6 +80,9 @@ def _run(call: Call, files: Files, store: Store) -> Reply:
     except UsageError as error:
         result = failure("stage-error", str(error))
     except OSError as error:
+        if os.name == "nt" and str(error).startswith("exception: "):
+            # There ctypes catches a native crash, after which the library is in no state to go on.
+            os._exit(1)
         result = failure("stage-error", f"stage `{recipe.name}`: {error}")
     except Exception:
         import traceback
