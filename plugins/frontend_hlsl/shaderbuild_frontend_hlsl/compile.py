@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from shaderbuild.api import Diagnostic, Request, Result
-from shaderbuild_frontend_hlsl import dxc, includes, messages, preprocess
+from shaderbuild_frontend_hlsl import dxc, flags, guards, includes, messages, positions, preprocess
+from shaderbuild_frontend_hlsl.tokens import file_named, reads_macros
 
 Finish = Callable[[dxc.Output, Sequence[str]], dict[str, bytes]]
 """A backend's last touches: from DXC's output and flags to products, `binary` among them."""
@@ -14,12 +15,18 @@ Finish = Callable[[dxc.Output, Sequence[str]], dict[str, bytes]]
 def sliced(request: Request, finish: Finish, args: Sequence[str]) -> Result:
     """A slice that fails makes nothing, and the original is compiled for its errors."""
     name = "./" + posixpath.basename(request.inputs.get("source", "slice.hlsl"))
-    output = includes.compiler(request).compile(request.inputs["slice"], [name, *args])
+    text, repair = request.inputs["slice"], None
+    if request.params["guard"] and guards.MENTIONED.search(text):
+        repair = guards.repair(text.decode(), args)
+    output = includes.compiler(request).compile(
+        repair.text.encode() if repair else text, [name, *args]
+    )
     if not output.ok:
         return Result()
     products = finish(output, args)
     products["slice_binary"] = products["binary"]
-    if warnings := messages.parse(output.messages):
+    warnings = messages.parse(output.messages)
+    if warnings := [*map(repair.before, warnings), *repair.notes] if repair else warnings:
         products["warnings"] = messages.pack(warnings)
     return Result(products)
 
@@ -30,6 +37,9 @@ def original(request: Request, finish: Finish, args: Sequence[str]) -> Result:
     found = [_true_path(request, item) for item in messages.parse(output.messages)]
     if not output.ok and not any(item.severity == "error" for item in found):
         found.append(Diagnostic("compile-error", "error", output.messages.strip() or "DXC failed"))
+    waves = request.params["guard"] and preprocess.mention(guards.MENTIONED, request, source)
+    if output.ok and waves:
+        output = _guarded(request, args, found) or output
     # For SPIR-V debug information, DXC reads the files from disk again.
     rereads = "-spirv" in args and any(re.match(r"[-/](Zi|fspv-debug)", arg) for arg in args)
     volatile = (
@@ -46,6 +56,27 @@ def reference(request: Request, finish: Finish, args: Sequence[str]) -> Result:
     errors = [item for item in result.diagnostics if item.severity == "error"]
     products = {"reference": result.products["binary"]} if result.products else {}
     return Result(products, errors, volatile=True)
+
+
+def _guarded(request: Request, args: Sequence[str], found: list[Diagnostic]) -> dxc.Output | None:
+    """The binary with its wave loops repaired, if any need it. Notes are added to `found`."""
+    text = includes.Source(request).run([*args, "-P", "-Fi", "-"]).data.decode(errors="replace")
+    if not (repair := guards.repair(text, args)):
+        return None
+    notes = [
+        positions.place(request, note, file_named(note.file or ""), line, is_bare=False)[0]
+        for note, line in zip(repair.notes, repair.lines, strict=True)
+    ]
+    # Only preprocessed text can be repaired, and it has lost what flags and pragmas read of macros.
+    sorted_args, output = flags.sort(args), None
+    again = preprocess.preprocess(request, list(args), sorted_args.root_signature)
+    if again and not reads_macros(text) and not any("binding-table" in arg for arg in args):
+        late = [f"./{posixpath.basename(request.inputs['source'])}", *sorted_args.compile]
+        late += ["-rootsig-define", sorted_args.root_signature] if again.macro else []
+        output = includes.compiler(request).compile(f"{repair.text}\n{again.macro}".encode(), late)
+    repaired = output and output.ok
+    found += notes if repaired else map(guards.refused, notes)
+    return output if repaired else None
 
 
 def _true_path(request: Request, item: Diagnostic) -> Diagnostic:

@@ -76,7 +76,7 @@ class Declaration:
             self.kept = True
 
 
-class _Head(NamedTuple):
+class Head(NamedTuple):
     """A declaration up to the first token that shows its kind."""
 
     words: list[str]  # outside all brackets
@@ -107,7 +107,7 @@ def _declaration(tokens: Tokens, start: int) -> tuple[Declaration, int]:
         # A stray `;` is harmless, and nothing names it.
         kind = Kind.TYPE if first == ";" else Kind.CONTEXT
         return Declaration(kind, [], [Piece(tokens, start, end)]), end
-    head = _head(tokens, start)
+    head = head_of(tokens, start)
     words, stop = head.words, items[head.stop]
     if "operator" in words:
         raise Unsliceable
@@ -134,7 +134,7 @@ def _declaration(tokens: Tokens, start: int) -> tuple[Declaration, int]:
     return declaration, end
 
 
-def _head(tokens: Tokens, index: int) -> _Head:
+def head_of(tokens: Tokens, index: int) -> Head:
     items, depth = tokens.items, 0
     words: list[str] = []
     attributes: list[str] = []
@@ -146,7 +146,7 @@ def _head(tokens: Tokens, index: int) -> _Head:
             index = end
             continue
         if item in ("{", "}", ";") or (not depth and item in ("(", "=", ":", ",")):
-            return _Head(words, attributes, index)
+            return Head(words, attributes, index)
         if item in ("<", ">", ">>"):
             depth += 1 if item == "<" else -len(item)
         elif not depth and item not in ("template", "::"):
@@ -154,7 +154,7 @@ def _head(tokens: Tokens, index: int) -> _Head:
             if item == "operator":
                 while items[index] != "(":
                     index += 1
-                return _Head(words, attributes, index)
+                return Head(words, attributes, index)
         index += 1
 
 
@@ -183,7 +183,7 @@ def _quoted(items: list[str]) -> list[str]:
     return [item[1:-1].rpartition("::")[2] for item in items if item[0] == '"']
 
 
-def _function(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+def _function(tokens: Tokens, start: int, head: Head, end: int) -> Declaration | None:
     items = tokens.items
     after = tokens.close(head.stop)
     if items[after] not in ("{", ";", ":", "const") or head.words[0] in ("typedef", "using"):
@@ -197,7 +197,7 @@ def _function(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration 
     return declaration
 
 
-def _type(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+def _type(tokens: Tokens, start: int, head: Head, end: int) -> Declaration | None:
     items, words = tokens.items, head.words
     if items[head.stop] == ";":
         forward = len(words) == 2
@@ -227,17 +227,17 @@ def _type(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | No
     return declaration
 
 
-def _members(tokens: Tokens, index: int, end: int) -> list[tuple[int, _Head, int]]:
+def _members(tokens: Tokens, index: int, end: int) -> list[tuple[int, Head, int]]:
     members = []
     while index < end:
-        head = _head(tokens, index)
+        head = head_of(tokens, index)
         after = _end(tokens, head.stop, braces_end=tokens.items[head.stop] == "(")
         members.append((index, head, after))
         index = after
     return members
 
 
-def _buffer(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+def _buffer(tokens: Tokens, start: int, head: Head, end: int) -> Declaration | None:
     items = tokens.items
     if items[end - 1] != "}":
         return None
@@ -253,7 +253,7 @@ def _buffer(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | 
     return _bound(declaration, head, items[head.stop : body], 1)
 
 
-def _variable(tokens: Tokens, start: int, head: _Head, end: int) -> Declaration | None:
+def _variable(tokens: Tokens, start: int, head: Head, end: int) -> Declaration | None:
     items, words = tokens.items, head.words
     if (
         items[head.stop] == "{"
@@ -298,7 +298,7 @@ def _runs_code(initialiser: list[str]) -> bool:
     return not all(map(_CONSTRUCTOR.fullmatch, calls))
 
 
-def _bound(declaration: Declaration, head: _Head, rest: list[str], count: int) -> Declaration:
+def _bound(declaration: Declaration, head: Head, rest: list[str], count: int) -> Declaration:
     text = " ".join(rest)
     registers = len(re.findall(r": register \( [btsuBTSU]\d+ (?:, space\d+ )?\)", text))
     named = set(re.findall(r":: (\w+)", " ".join(head.attributes)))

@@ -63,13 +63,14 @@ def stages(
         project.path(path, f"{shader.place}: `include_dirs`") for path in options["include_dirs"]
     ]
     includes = [word for folder in folders for word in ("-I", folder)]
+    guard = options["guard_wave_loops"]
     makes = ("binary", "unstripped", "pdb", *extras)
     original = Stage(
         f"{shader.target}-original",
         f"{backend}:original",
         needs=("source", "defines", *needs),
         makes=makes,
-        params={"args": [*profile, *includes, *args]},
+        params={"args": [*profile, *includes, *args], "guard": guard},
         tools=used,
         compiles=True,
     )
@@ -100,7 +101,7 @@ def stages(
             # A library's initialisers are named after its file.
             needs=("slice",) if entry else ("slice", "source"),
             makes=(*makes, "slice_binary", "warnings"),
-            params={"args": late},
+            params={"args": late, "guard": guard},
             tools=used,
             compiles=True,
         ),

@@ -19,6 +19,7 @@ def shaderbuild_options() -> Iterable[Option]:
         Option("debug_info", bool, False, "Embed debug information"),
         Option("strip", bool, False, "Leave names out of the binary. Reflection keeps them."),
         Option("slice", bool, True, "Compile only what the entry point reaches"),
+        Option("guard_wave_loops", bool, True, "Keep wave-dependent work inside its loop"),
         Option("verify", bool, False, "Compile the original text too, and compare.", flag=True),
     )
 

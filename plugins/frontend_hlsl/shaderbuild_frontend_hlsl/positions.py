@@ -1,21 +1,21 @@
 """Stages that put stored warnings at their places in the files as they are now."""
 
-import codecs
+import bisect
 import difflib
 import functools
 import re
 
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import bare, messages
-from shaderbuild_frontend_hlsl.tokens import TOKEN
+from shaderbuild_frontend_hlsl.tokens import TOKEN, file_named
 
 # DXC keeps quiet about these inside a macro, and a slice no longer shows where macros were.
 _NOT_IN_MACROS = re.compile(
     r"\[-W(parentheses-equality|empty-body|unused-value|constant-logical-operand|self-assign"
     r"|tautological-compare|(bitwise|logical)-op-parentheses)\]"
 )
-# This one goes by indentation, which a slice has lost.
-_BY_LAYOUT = "loop has empty body"
+_WORD = re.compile(r"\w+|\S")
+_MOST_COMPARED = 300  # tokens, as comparing is cubic at worst
 
 
 def in_slice(request: Request) -> Result:
@@ -23,14 +23,20 @@ def in_slice(request: Request) -> Result:
     form, *origins = request.inputs["origins"].decode().split("\n")
     found = []
     for item in messages.unpack(request.inputs["warnings"]):
-        if _BY_LAYOUT in item.message:
-            continue
         if not item.line or not "".join(origins[item.line - 1 :][:1]):
             found.append(messages.at(item, None, None, None))
             continue
         line = lines[item.line - 1]
-        file, number, text, column = _written(line, (item.column or 1) - 1, origins[item.line - 1])
-        placed, exact = _place(request, item, file, number, text, column, form == "bare")
+        column = len(line[: (item.column or 1) - 1].decode(errors="ignore"))
+        starts, written = _written(line.decode(), origins[item.line - 1])
+        at = max(bisect.bisect(starts, column) - 1, 0)
+        file, number, text = written[at]
+        # These go by layout, which a slice has lost: a loop's by indentation, the others' by
+        # whether the `;` has a line to itself.
+        if "has empty body" in item.message and ("loop" in item.message or column == starts[at]):
+            continue
+        item = messages.at(item, file, number, column - starts[at] + 1)
+        placed, exact = place(request, item, file, text, form == "bare")
         if exact or not _NOT_IN_MACROS.search(item.message):
             found.append(placed)
     return Result(diagnostics=list(dict.fromkeys(found)))
@@ -45,67 +51,72 @@ def in_files(request: Request) -> Result:
             path = messages.real_path(request, item.file)
             data = request.files.read(path, bare.VIEW if form == "bare" else "") or b""
             line = "".join(bare.unix_text(data).split("\n")[item.line - 1 :][:1])
-            column = (item.column or 1) - 1
-            item, _ = _place(request, item, path, item.line, line, column, form == "bare")
+            item, _ = place(request, item, path, line, form == "bare")
         found.append(item)
     return Result(diagnostics=found)
 
 
-def _written(line: bytes, offset: int, origin: str) -> tuple[str, int, str, int]:
-    """The file and line that a place in a slice's line came from, its tokens, and the place."""
-    text, column = line.decode(), len(line[:offset].decode(errors="ignore"))
-    starts = [token.start() for token in TOKEN.finditer(text)]
-    file, place, end = "", ("", 0, 0), len(text)
-    for word in origin.split("\t"):
-        if word[0] == '"':
-            file = codecs.escape_decode(word[1:].encode())[0].decode(errors="replace")
-            continue
-        number, first = map(int, word.split())
-        start = starts[min(max(first, 0), len(starts) - 1)]
-        if start > column:
-            end = start
-            break
-        place = (file, number, start)
-    return place[0], place[1], text[place[2] : end], column - place[2]
-
-
-def _place(
-    request: Request,
-    item: Diagnostic,
-    file: str,
-    number: int,
-    seen: str,
-    column: int,
-    is_bare: bool,
+def place(
+    request: Request, item: Diagnostic, file: str, seen: str, is_bare: bool
 ) -> tuple[Diagnostic, bool]:
-    """Also says whether the token at `column` of `seen` stands in the file, not in a macro."""
+    """`item` has a line of the served file, and a column of `seen`, that line once preprocessed.
+
+    Also says whether the token there stands in the file, rather than in a macro.
+    """
     path = messages.real_path(request, file)
     data = request.files.read(path) or b""
     masked, starts = bare.lines(data, is_bare)
-    if not 0 < number <= len(starts):
-        return messages.at(item, path, number, None), True
-    start = starts[number - 1]
+    if not item.line or item.line > len(starts):
+        return messages.at(item, path, item.line, None), True
+    start = starts[item.line - 1]
     end = masked.find("\n", start)
-    offset, exact = _align(seen, column, masked[start : end if end >= 0 else None])
-    return messages.at(item, path, *_line_and_column(data, start + offset)), exact
-
-
-@functools.lru_cache(128)
-def _line_and_column(data: bytes, offset: int) -> tuple[int, int]:
-    before = bare.unix_text(data)[:offset]
+    columns, places = _aligned(seen, masked[start : end if end >= 0 else None])
+    offset, exact = places[max(bisect.bisect(columns, (item.column or 1) - 1) - 1, 0)]
+    text, line_starts = _lines(data)
+    line = bisect.bisect(line_starts, start + offset)
     # DXC counts columns in bytes.
-    return before.count("\n") + 1, len(before.rpartition("\n")[2].encode()) + 1
+    column = len(text[line_starts[line - 1] : start + offset].encode()) + 1
+    return messages.at(item, path, line, column), exact
 
 
-@functools.lru_cache(4096)
-def _align(seen: str, column: int, written: str) -> tuple[int, bool]:
-    """Where a column of preprocessed text lies in the line it came from."""
-    ours, theirs = (list(re.finditer(r"\w+|\S", text))[:2000] for text in (seen, written))
-    index = sum(token.start() <= column for token in ours) - 1
-    matcher = difflib.SequenceMatcher(None, [t[0] for t in ours], [t[0] for t in theirs], False)
-    for kind, first, last, other, _ in matcher.get_opcodes():
-        if first <= index < last and theirs:
-            exact = kind == "equal"
-            at = other + index - first if exact else other - (kind == "delete")
-            return theirs[min(max(at, 0), len(theirs) - 1)].start(), exact
-    return 0, False
+@functools.lru_cache(32)
+def _lines(data: bytes) -> tuple[str, list[int]]:
+    return bare.unix_text(data), bare.lines(data, False)[1]
+
+
+@functools.lru_cache(64)
+def _written(line: str, origin: str) -> tuple[list[int], list[tuple[str, int, str]]]:
+    """A slice's line cut into the lines it came from: their columns, files, numbers and tokens."""
+    tokens = [token.start() for token in TOKEN.finditer(line)]
+    file, starts, places = "", [], []
+    for word in origin.split("\t"):
+        if word[0] == '"':
+            file = file_named(word[1:])
+        else:
+            number, first = map(int, word.split())
+            starts.append(tokens[min(max(first, 0), len(tokens) - 1)])
+            places.append((file, number))
+    cuts = zip(places, starts, [*starts[1:], len(line)], strict=True)
+    return starts, [(*where, line[start:end]) for where, start, end in cuts]
+
+
+@functools.lru_cache(256)
+def _aligned(seen: str, written: str) -> tuple[list[int], list[tuple[int, bool]]]:
+    """Each preprocessed word's column, its column in the written line, and whether it is there."""
+    ours, theirs = list(_WORD.finditer(seen)), list(_WORD.finditer(written))
+    if not (ours and theirs):
+        return [0], [(0, False)]
+    a, b = [word[0] for word in ours], [word[0] for word in theirs]
+    same = next(
+        (at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(map(len, (a, b)))
+    )
+    places = [(word.start(), True) for word in theirs[:same]]
+    rest = slice(same, same + _MOST_COMPARED)
+    for kind, first, last, other, _ in difflib.SequenceMatcher(
+        None, a[rest], b[rest], False
+    ).get_opcodes():
+        for step in range(last - first):
+            at = same + other + (step if kind == "equal" else -(kind == "delete"))
+            places.append((theirs[min(max(at, 0), len(theirs) - 1)].start(), kind == "equal"))
+    places += [(places[-1][0], False)] * (len(ours) - len(places))
+    return [word.start() for word in ours], places

@@ -1,6 +1,7 @@
 """Preprocessed text as tokens that know which line they came from."""
 
 import bisect
+import codecs
 import itertools
 import re
 
@@ -13,6 +14,7 @@ TOKEN = re.compile(
     re.VERBOSE,
 )
 _MARKER = re.compile(r'#line (\d+) "(.*)"')
+_LITERAL_PRAGMA = re.compile(r'.*(pack_matrix\s*\(\s*(row|column)_major|\(\s*"[^"]*")\s*\)\s*')
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -25,16 +27,17 @@ class Unfinished(Exception):
 
 
 class Tokens:
-    """A pragma is one token. `text` starts with a `#line` marker."""
+    """A pragma is one token. Lines before the first `#line` marker have no file."""
 
     def __init__(self, text: str) -> None:
         self.items: list[str] = []
         self._starts: list[int] = []  # of each line that has tokens
         self._places: list[tuple[str, int]] = []
         self._lines: list[str] = []
+        self._rows: list[int] = []
         self.pragmas: list[int] = []
         file, number = "", 0
-        for line in text.split("\n"):
+        for row, line in enumerate(text.split("\n")):
             number += 1
             if line.lstrip(" ").startswith("#"):
                 if marker := _MARKER.fullmatch(line):
@@ -47,6 +50,7 @@ class Tokens:
             self._starts.append(len(self.items))
             self._places.append((file, number))
             self._lines.append(line)
+            self._rows.append(row)
             self.items += found
 
     def close(self, index: int) -> int:
@@ -88,6 +92,12 @@ class Tokens:
             words.append(f"{number} {self._starts[at] - start}")
         return "\t".join(words)
 
+    def place(self, index: int) -> tuple[str, int, int, int]:
+        """A token's file and line by the markers, then its row and column in the text, from 0."""
+        at = bisect.bisect(self._starts, index) - 1
+        found = itertools.islice(TOKEN.finditer(self._lines[at]), index - self._starts[at], None)
+        return *self._places[at], self._rows[at], next(found).start()
+
     def rest(self, start: int) -> str:
         """The text from a token on, with markers."""
         parts = []
@@ -95,18 +105,23 @@ class Tokens:
             file, number = self._places[at]
             line = self._lines[at]
             if self._starts[at] < start:
-                line = line[[*TOKEN.finditer(line)][start - self._starts[at]].start() :]
+                line = line[self.place(start)[3] :]
             parts.append(f'#line {number} "{file}"\n{line}\n')
         return "".join(parts)
 
 
+def file_named(marker: str) -> str:
+    """A marker spells it as a C string."""
+    return codecs.escape_decode(marker.encode())[0].decode(errors="replace")
+
+
+def reads_macros(text: str) -> bool:
+    """Whether a pragma may take a macro, which only the compiler expands."""
+    pragmas = re.findall(r"#pragma[ \t]+(?:pack|message|unroll|clang loop).*", text)
+    return not all(map(_LITERAL_PRAGMA.fullmatch, pragmas))
+
+
 def _pragma(line: str) -> str:
-    if not line.startswith("#pragma"):
-        raise Unsliceable
-    # The compiler expands macros in these, and the preprocessor does not.
-    expands = re.match(r"#pragma\s+(pack|message|unroll|clang loop)", line)
-    if expands and not re.fullmatch(
-        r'.*(pack_matrix\s*\(\s*(row|column)_major|\(\s*"[^"]*")\s*\)', line
-    ):
+    if not line.startswith("#pragma") or reads_macros(line):
         raise Unsliceable
     return line
