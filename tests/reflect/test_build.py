@@ -337,3 +337,11 @@ def test_a_librarys_root_signatures(project):
     assert "Local root signature Own, for rays" in project.run("reflect").stdout
     project.edit("a.hlsl", "UAV(u0)", "UAV(u0), SRV(t5)")
     assert not project.build().diagnostics
+
+
+def test_layouts_are_compared_for_each_shader_of_one_source(project):
+    again = "[[shader]]\nsource = 'matrix_layout.hlsl'\nstage = 'compute'\nlayout = 'dx'\n"
+    again += "output = 'again.{ext}'"
+    project.write(cases("matrix_layout") | manifest("matrix_layout.hlsl", more=again))
+    assert [found["code"] for found in project.build(status=1).diagnostics] == ["layout-mismatch"]
+    assert sorted(entry["path"] for entry in project.index()) == ["again.dxil", "again.spv"]

@@ -79,14 +79,9 @@ def _include_dirs(project: Project, shader: Shader) -> list[str]:
 
 def _layout_checks(project: Project, artifacts: list[Artifact]) -> Iterator[Group]:
     """One for each variant that is built for both targets."""
-    variants: dict[tuple[str, ...], dict[str, Artifact]] = defaultdict(dict)
-    for item in artifacts:
-        variants[item.source, item.shader.entry, item.label()][item.shader.target] = item
     stages: dict[Shader, Stage] = {}
-    for pair in variants.values():
-        if len(pair) < 2:
-            continue
-        shader = pair["spirv"].shader
+    for spirv, dxil in _pairs(artifacts):
+        shader = spirv.shader
         if shader.options["severity"].get("layout-mismatch") == "off":
             continue
         if shader not in stages:
@@ -98,5 +93,17 @@ def _layout_checks(project: Project, artifacts: list[Artifact]) -> Iterator[Grou
             needs = ("reflection", "source")
             stages[shader] = Stage("layouts", f"{_STAGES}:compare_layouts", needs, params=params)
         # The first member's options judge a group, and this check is about SPIR-V's `layout`.
-        members = pair["spirv"], pair["dxil"]
-        yield Group(f"layouts/{members[0].path}", stages[shader], members)
+        yield Group(f"layouts/{spirv.path}", stages[shader], (spirv, dxil))
+
+
+def _pairs(artifacts: list[Artifact]) -> Iterator[tuple[Artifact, Artifact]]:
+    """Each SPIR-V artifact with its DXIL twin: that of the same [[shader]], or the only one."""
+    variants: dict[tuple[str, ...], list[Artifact]] = defaultdict(list)
+    for item in artifacts:
+        variants[item.source, item.shader.entry, item.shader.stage, item.label()].append(item)
+    for alike in variants.values():
+        dxil = [item for item in alike if item.shader.target == "dxil"]
+        for spirv in (item for item in alike if item.shader.target == "spirv"):
+            twins = [item for item in dxil if item.shader.place == spirv.shader.place] or dxil
+            if len(twins) == 1:
+                yield spirv, twins[0]
