@@ -18,13 +18,17 @@ def binding_mismatches(shaders: Sequence[Reflection]) -> Iterator[Finding]:
     for first, second in itertools.combinations(shaders, 2):
         for one, other in itertools.product(_named(first), _named(second)):
             if one.name == other.name and (found := _disagreement(one, other, first.target)):
-                what, here, there, fix = found
-                message = f"{what} {here} in the {first.stage} shader"
-                message += f" and {there} in the {second.stage} shader"
-                yield Finding("link-mismatch", message, fix, one.name)
+                yield _finding(first, second, one.name, *found)
         if first.target == "spirv":
             yield from _contested(first, second)
             yield from _push_constants(first, second)
+
+
+def _finding(
+    first: Reflection, second: Reflection, subject: str, what: str, here: str, there: str, fix: str
+) -> Finding:
+    message = f"{what} {here} in the {first.stage} shader and {there} in the {second.stage} shader"
+    return Finding("link-mismatch", message, fix, subject)
 
 
 def _named(shader: Reflection) -> list[Resource]:
@@ -70,13 +74,9 @@ def _contested(first: Reflection, second: Reflection) -> Iterator[Finding]:
         for one, other in itertools.product(ours, theirs.get(slot, ())):
             if not _compatible(one, other):
                 fix = "give each its own register or `[[vk::binding(N, set)]]`"
-                yield Finding(
-                    "link-mismatch",
-                    f"set {slot[0]}, binding {slot[1]} is {one} in the {first.stage} shader "
-                    f"and {other} in the {second.stage} shader",
-                    _PIN_COUNTER if one.is_counter or other.is_counter else fix,
-                    other.resource.name,
-                )
+                fix = _PIN_COUNTER if one.is_counter or other.is_counter else fix
+                what, name = f"set {slot[0]}, binding {slot[1]}", other.resource.name
+                yield _finding(first, second, name, what, f"is {one}", str(other), fix)
                 break
 
 
@@ -87,9 +87,7 @@ def _push_constants(first: Reflection, second: Reflection) -> Iterator[Finding]:
         differences = layout.differences(one.name, one.members, other.members, renamed=False)
         if overlap and (found := next(differences, None)):
             what, here, there = found
-            message = f"`{what}` {here} in the {first.stage} shader"
-            message += f" and {there} in the {second.stage} shader"
-            yield Finding("link-mismatch", message, _ONCE, other.name)
+            yield _finding(first, second, other.name, f"`{what}`", here, there, _ONCE)
 
 
 def _compatible(one: Descriptor, other: Descriptor) -> bool:
