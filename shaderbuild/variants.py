@@ -210,7 +210,10 @@ def _select(project: Project, artifacts: list[Artifact]) -> None:
     for item in artifacts:
         item.selected = item.source in sources and (not targets or item.shader.target in targets)
     if not any(item.selected for item in artifacts):
-        raise UsageError("--only and --target select nothing: --only takes a glob over sources")
+        asked = " ".join(f"`{word}`" for word in (*project.settings.only, *targets))
+        raise UsageError(
+            f"{asked} would select nothing: give a path or glob of a [[shader]] source"
+        )
 
 
 def _matches(source: str, patterns: list[str]) -> bool:

@@ -345,3 +345,10 @@ def test_layouts_are_compared_for_each_shader_of_one_source(project):
     project.write(cases("matrix_layout") | manifest("matrix_layout.hlsl", more=again))
     assert [found["code"] for found in project.build(status=1).diagnostics] == ["layout-mismatch"]
     assert sorted(entry["path"] for entry in project.index()) == ["again.dxil", "again.spv"]
+
+
+def test_reflecting_a_source_that_the_manifest_lacks(project):
+    project.write(cases("counter_array") | manifest("counter_array.hlsl"))
+    assert (
+        "`nope.hlsl` would select nothing" in project.run("reflect", "nope.hlsl", status=2).stderr
+    )
