@@ -52,8 +52,7 @@ class Code:
         if origin is None:
             return "absent", set()
         if name not in self._plugins and "site-packages" in origin:
-            libraries = importlib.metadata.packages_distributions().get(name, [])
-            return " ".join(map(importlib.metadata.version, libraries)), set()
+            return " ".join(_library_versions(name)), set()
         folder, paths = os.path.dirname(origin), self._sources(origin)
         self.paths.update(paths)
         parts, imports = [], set()
@@ -75,6 +74,20 @@ class Code:
                 yield from self._walk(f"{folder}/{name[:-1]}")
             elif not name.startswith("."):
                 yield f"{folder}/{name}"
+
+
+def _library_versions(package: str) -> list[str]:
+    """For a package named unlike its library, as PIL is."""
+    # The full search parses every library's list of files, which takes 70 ms.
+    declared = [
+        library.version
+        for library in importlib.metadata.distributions()
+        if package in (library.read_text("top_level.txt") or "").split()
+    ]
+    if declared:
+        return declared
+    libraries = importlib.metadata.packages_distributions().get(package, [])
+    return [importlib.metadata.version(library) for library in libraries]
 
 
 def _origin(name: str) -> str | None:
