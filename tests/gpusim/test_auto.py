@@ -22,7 +22,10 @@ FAULTS = {
     "unwritten": ("uninitialized-read", "if (i < 60) lds[i] = In[id]; SYNC Out[id] = lds[63 - i];"),
     "barrier": ("divergent-barrier", "if (i < 32) SYNC Out[id] = 1;"),
     "index": ("non-uniform-index", "Out[id] = Pictures[i % 4].Load(0);"),
-    "endless": ("step-limit", "for (uint n = i; n != 77; n += 2) Out[id] += n;"),
+    "endless": (
+        "step-limit",
+        "uint x = 1, n = 0; for (; x != 78; ++n) x = x * x + 2 * n; Out[id] = n;",
+    ),
 }
 # Each goes wrong on some input, and is right on the input that it was written for.
 NEEDS_VALID_INPUT = {

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -132,3 +133,14 @@ def test_a_case_may_bind_what_only_some_variants_use(project):
     summing(project).write({"shaderbuild.toml": MANIFEST + "    variants = { SCALED = [0, 1] }"})
     project.edit("sum.hlsl", "* scale", "* (SCALED ? scale : 2)")
     assert [case["status"] for case in report(project).cases] == ["passed", "passed"]
+
+
+def test_watch_runs_a_case_again_when_it_is_saved(project):
+    with summing(project).start("watch", "--json") as watcher:
+        try:
+            assert json.loads(watcher.stdout.readline())["diagnostics"] == []
+            project.edit("sum.test.toml", "[12]", "[13]")
+            rounds = (json.loads(line)["diagnostics"] for line in watcher.stdout)
+            assert codes(next(filter(None, rounds))) == [("unexpected-value", "")]
+        finally:
+            watcher.terminate()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpusim.support import builds, run, targets, zeros
+from shaderbuild_gpusim.api import BindingError
 
 OUT = "RWStructuredBuffer<uint> Out : register(u0);"
 
@@ -136,3 +137,17 @@ def test_memory_does_not_grow_with_the_dispatch(target, check):
             tracemalloc.stop()
 
     assert peak(8192) < 1.2 * peak(512)
+
+
+def test_variables_past_the_limit_are_refused():
+    text = (
+        OUT
+        + """
+        [numthreads(1024, 1, 1)] void main(uint i : SV_GroupIndex) {
+          uint own[1000000];
+          own[i] = i;
+          Out[i] = own[Out[i]];
+        }"""
+    )
+    with pytest.raises(BindingError, match="the limit is 1,024 MiB"):
+        run(text, "dxil", Out=zeros(1024))

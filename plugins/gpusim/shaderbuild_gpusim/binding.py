@@ -170,8 +170,8 @@ class Bindings:
             if isinstance(made, Memory):
                 made.writable = False
         made = self._made[id(value)]
-        if isinstance(made, Memory):
-            made.writable |= writable
+        if isinstance(made, Memory) and writable and not made.writable:
+            made.make_writable()
         return made
 
 
@@ -221,7 +221,7 @@ def buffer_bytes(resource: Resource, name: str, data: Any) -> Data:
             f"`{name}` is given {data.nbytes} bytes, which is not a whole number of its "
             f"{unit}-byte elements"
         )
-    return np.array(data, order="C", ndmin=1)
+    return np.ascontiguousarray(data)
 
 
 def shape_of(dimension: str) -> Shape:

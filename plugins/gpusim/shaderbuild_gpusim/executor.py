@@ -13,9 +13,10 @@ from shaderbuild_gpusim import flow
 from shaderbuild_gpusim.flatten import flattened
 from shaderbuild_gpusim.ir import BOOL, Block, Data, Edge, Instruction, Program, Value
 from shaderbuild_gpusim.lanes import Batch, Frame, merge
-from shaderbuild_gpusim.machine import Machine
+from shaderbuild_gpusim.machine import BindingError, Machine
 from shaderbuild_gpusim.ops import arithmetic, memory, sampling, texels, waves
 
+MAX_GROUP_BYTES = 1 << 30
 _BATCH_LANES = 1 << 15
 _BATCH_BYTES = 1 << 27
 
@@ -70,6 +71,9 @@ class Executable:
         for variable in self.program.variables:
             # Checkers keep several times a group's memory beside it.
             size += variable.size * {"group": 8, "private": group_size}.get(variable.space, 0)
+        if size > MAX_GROUP_BYTES:
+            limit = f"{MAX_GROUP_BYTES >> 20:,} MiB"
+            raise BindingError(f"one group's variables take {size:,} bytes; the limit is {limit}")
         return max(1, min(_BATCH_LANES // group_size, _BATCH_BYTES // size))
 
     def run(self, machine: Machine, batch: Batch, max_steps: int) -> None:

@@ -37,6 +37,11 @@ class Memory:
     def array(self) -> Data:
         return self.data
 
+    def make_writable(self) -> None:
+        """Until now the data may have been the user's own array."""
+        self.data = self.data.copy()
+        self.bytes, self.writable = self.data.reshape(-1).view(U8), True
+
     def view(self, type: Type) -> Data:
         """The values of a type that start at each multiple of its `alignment`."""
         if type not in self._views:

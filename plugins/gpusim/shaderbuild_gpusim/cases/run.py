@@ -66,6 +66,8 @@ def run_case(
                 yield Seen(Finding("unexpected-value", "error", message), target, wave_size)
             rerun = partial(_rerun, run)
             sides.append(Side(target, shader.program(case.constants), resources, result, rerun))
+        if not sides:
+            return  # a loop that never ends takes long enough at one wave size
         # A fault on both targets is the author's, and explains any difference.
         sound = [not side.result.errors for side in sides]
         if len(sides) == 2 and (any(sound) if compare_all else all(sound)):

@@ -16,6 +16,11 @@ from shaderbuild_gpusim.cases import auto, lines, run
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_reflect.model import Reflection
 
+_HELP = {
+    "step-limit": "if the loop does end, raise `max_steps` in the case",
+    "target-mismatch": "an `expect` in the case will say which target is wrong",
+}
+
 
 def run_case(request: Request) -> Result:
     params, shaders = request.params, _shaders(request)
@@ -106,5 +111,5 @@ def _diagnostics(
         column = columns.setdefault((each.file, each.line, message), each.column)
         severity = "warning" if each.code == "unsupported" else each.severity
         place = (each.file, each.line, column)
-        found.append(Diagnostic(each.code, severity, message, *place, target=target))
+        found.append(Diagnostic(each.code, severity, message, *place, _HELP.get(each.code), target))
     return found
