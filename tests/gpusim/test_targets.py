@@ -65,6 +65,7 @@ PAIRS = {
     "a small error": ("F[i] = x * 1.0001 + y", "F[i] = x + y", False),
     "one wrong element": ("F[i] = (x * 9 + y) - x * 9 + (i == 40)", "F[i] = y", False),
     "an integer beside floats": ("U[i] = i + uint(x * 0.5)", "U[i] = i + 1 + uint(x * 0.5)", False),
+    "whole numbers in floats": ("U[i] = i * 3.0 + 1 + (x > 9)", "U[i] = i * 3.0 + (x > 9)", False),
     "what is appended": ("A.Append(i)", "A.Append(i + 1)", False),
     "how many are appended": ("if (i < 9) A.Append(0)", "A.Append(0)", False),
     "a sum": ("InterlockedAdd(U[0], 1)", "InterlockedAdd(U[0], 2)", False),

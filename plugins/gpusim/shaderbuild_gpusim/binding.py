@@ -209,7 +209,7 @@ def buffer_bytes(resource: Resource, name: str, data: Any) -> Data:
         for row, given in zip(packed, rows, strict=True):
             plain = resource.members[0].name == layout.ELEMENT
             fields.write(row, resource.members, {layout.ELEMENT: given} if plain else given, name)
-        data = packed.ravel().view(U32 if packed.size % 4 == 0 else U8)
+        data = fields.typed(packed, resource.members)
     if not isinstance(data, np.ndarray) or data.dtype.hasobject:
         raise BindingError(f"`{name}` takes a NumPy array of numbers, not a {type(data).__name__}")
     unit = resource.stride or (4 if resource.kind == "byte_address_buffer" else 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shaderbuild.errors import suggest
-from shaderbuild_gpusim.ir import U8, U32, Data, Type
+from shaderbuild_gpusim.ir import U8, U32, UNSIGNED, Data, Type
 from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_reflect.layout import ELEMENT
 from shaderbuild_reflect.model import Member
@@ -62,6 +62,16 @@ def scalars(members: Sequence[Member]) -> Iterator[tuple[str, Type, Data]]:
             yield path, scalar_type(member), offsets
         for inner, type, within in scalars(member.members):
             yield path + inner, type, (offsets[:, None] + within).ravel()
+
+
+def only_type(members: Sequence[Member]) -> Type | None:
+    types = {type for _, type, _ in scalars(members)}
+    return types.pop() if len(types) == 1 else None
+
+
+def typed(data: Data, members: Sequence[Member]) -> Data:
+    """Laid-out bytes as the members' one type, or else as words."""
+    return data.ravel().view(only_type(members) or UNSIGNED[math.gcd(data.size, 4)])
 
 
 def bytes_at(offsets: Data, type: Type) -> Data:

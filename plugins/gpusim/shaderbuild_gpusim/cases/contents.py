@@ -103,7 +103,9 @@ class Loader:
         if resource.members and not (spec.type or spec.file or spec.data is not None):
             return Buffer(_by_members(spec, resource, place), spec.counter)
         shape = (spec.count,) if spec.count else None
-        return Buffer(self._shaped(spec, shape, _only_type(resource), place), spec.counter)
+        return Buffer(
+            self._shaped(spec, shape, fields.only_type(resource.members), place), spec.counter
+        )
 
     def _texture(self, spec: Bind, resource: Resource, place: str) -> Texture:
         dimension = resource.dimension or spec.dimension or "2d"
@@ -191,11 +193,6 @@ def _sampler(spec: Bind, place: str) -> Sampler:
         raise BindingError(f"{place}.sampler: {error}") from None
 
 
-def _only_type(resource: Resource) -> Type | None:
-    types = {type for _, type, _ in fields.scalars(resource.members)}
-    return types.pop() if len(types) == 1 else None
-
-
 def _by_members(spec: Bind, resource: Resource, place: str) -> Data:
     """`count` elements, zeroed or random. Equal members get equal values in any layout."""
     if resource.stride and not spec.count:
@@ -208,7 +205,7 @@ def _by_members(spec: Bind, resource: Resource, place: str) -> Data:
         for _, type, offsets in fields.scalars(resource.members):
             values = _random(generator, spec.random, type, (count, len(offsets)), place)
             rows[:, fields.bytes_at(offsets, type)] = values.view(U8)
-    return rows.ravel().view(_only_type(resource) or np.dtype(f"u{math.gcd(stride, 4)}"))
+    return fields.typed(rows, resource.members)
 
 
 def _random(

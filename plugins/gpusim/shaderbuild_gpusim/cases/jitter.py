@@ -1,11 +1,13 @@
 """Runs a shader as another conforming GPU might, to learn which results the APIs leave open."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.ir import F16, F32, F64, Data, Instruction, Program, Value
+from shaderbuild_gpusim.ops import arithmetic
 from shaderbuild_gpusim.ops.arithmetic import ROUNDED, select
 from shaderbuild_gpusim.rewrite import Rewriter
 
@@ -20,6 +22,7 @@ _ROUNDS_TOO = (
     "wave_reduce",
     "wave_prefix",
 )
+_CORRECTLY_ROUNDED = ("add", "sub", "mul", "convert", "sconvert")
 _FROM_MEMORY = ("load", "bitcast", "texel_load", "gather")
 
 
@@ -48,7 +51,11 @@ class Jitter(Rewriter, Observer):
         )
         for result, value in zip(results, exact, strict=True):
             move = partial(self._move, error, floor)
-            super().visit(Instruction("apply", (result,), (value,), move, instruction.ordinal))
+            args: tuple[Value, ...] = (value,)
+            if op in _CORRECTLY_ROUNDED and result.type != F64:
+                unrounded = arithmetic.function(op, F64, None)
+                move, args = partial(_unless_exact, move, unrounded), (value, *instruction.args)
+            super().visit(Instruction("apply", (result,), args, move, instruction.ordinal))
 
     def _move(self, error: float, floor: float, x: Data) -> Data:
         # One draw for all the lanes: values that were equal stay equal, as on any one GPU.
@@ -63,3 +70,10 @@ class Jitter(Rewriter, Observer):
         # Vulkan may assume that there are no NaNs or infinities, and DXC's `fast` flags do.
         stand_in = self._random.choice((-1, 1)) * 2.0 ** self._random.uniform(-12, 15)
         return select(np.isfinite(x), moved, x.dtype.type(stand_in))
+
+
+def _unless_exact(move: Any, unrounded: Any, x: Data, *args: Data) -> Data:
+    """Every GPU agrees on 2 * 3, so whole numbers that pass through floats are still compared."""
+    wide = unrounded(*(arg.astype(F64) if arg.dtype.kind == "f" else arg for arg in args))
+    ordinary = np.isfinite(x) & ((x == 0) | (abs(x) >= np.finfo(x.dtype).smallest_normal))
+    return select((wide == x) & ordinary, x, move(x))
