@@ -144,3 +144,20 @@ def test_watch_runs_a_case_again_when_it_is_saved(project):
             assert codes(next(filter(None, rounds))) == [("unexpected-value", "")]
         finally:
             watcher.terminate()
+
+
+@pytest.mark.parametrize("option", ["", "slice = false"])
+def test_lines_hold_after_a_wave_loop_that_the_build_repairs(project, option):
+    shader = """
+        RWStructuredBuffer<uint> Dst : register(u0);
+        [numthreads(8, 1, 1)] void main(uint i : SV_GroupIndex) {
+          uint peers = 0;
+          while (true) if (WaveReadLaneFirst(i % 3) == i % 3) { peers = WaveActiveSum(1); break; }
+          Dst[i + 1] = peers;
+          Dst[0] = 1;
+          Dst[0] = 1;
+        }"""
+    with_cases(project, {"a": shader}, {"a": "bind.Dst.count = 8"})
+    project.edit("shaderbuild.toml", "[project]", f"[project]\n{option}")
+    errors = [each for each in project.build(status=1).diagnostics if each["severity"] == "error"]
+    assert {(d["code"], d["file"], d["line"]) for d in errors} == {("out-of-bounds", "a.hlsl", 5)}

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from shaderbuild.api import Diagnostic, Request
+from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import compile as hlsl
-from shaderbuild_frontend_hlsl import includes, messages, positions, slicer
+from shaderbuild_frontend_hlsl import guards, messages, positions, slicer
 from shaderbuild_gpusim.api import Finding, Shader
 from shaderbuild_gpusim.calls import Site
 from shaderbuild_gpusim.shader import located, nearest
@@ -26,24 +27,24 @@ def with_lines(
             for each in findings
         ]
     debug = ["-Zi", "-Qembed_debug"] if shader.reflection.target == "dxil" else ["-Zi"]
-    made = (
-        slicer.run(replace(request, params=compilation["slice"])).products
-        if "slice" in compilation
-        else {}
-    )
-    if made:
-        args, sliced = [*compilation["sliced"]["args"], *debug], replace(request, inputs=made)
-        products = hlsl.sliced(sliced, lambda output, _: {"binary": output.data}, args).products
-        if sites := _matching(shader, products.get("binary", b"")):
+
+    def twin_sites(compile: Callable[..., Result], stage: Request) -> list[Site]:
+        args = [*stage.params["args"], *debug]
+        twin = compile(stage, lambda output, _: {"binary": output.data}, args).products
+        return _matching(shader, twin.get("binary", b""))
+
+    slicing = replace(request, params=compilation.get("slice"))
+    if slicing.params and (made := slicer.run(slicing).products):
+        sliced = replace(request, params=compilation["sliced"], inputs=made)
+        if sites := twin_sites(hlsl.sliced, sliced):
             # In SPIR-V, DXC puts a raw buffer's `Store<T>` at the buffer's declaration.
             lines = enumerate(made["slice"].split(b"\n"), 1)
             declarations = {number for number, line in lines if _RAW_BUFFER.fullmatch(line)}
             sites = [Site(s.opcode) if s.line in declarations else s for s in sites]
-            return located(findings, _placed(sites, lambda site: _in_slice(request, made, site)))
-    if "original" in compilation:
-        twin = includes.Source(request).run([*compilation["original"]["args"], *debug])
-        if sites := _matching(shader, twin.data if twin.ok else b""):
-            return located(findings, _placed(sites, lambda site: _in_file(request, site)))
+            return located(findings, _placed(sites, partial(_in_slice, sliced)))
+    original = replace(request, params=compilation.get("original"))
+    if original.params and (sites := twin_sites(hlsl.original, original)):
+        return located(findings, _placed(sites, partial(_in_file, request)))
     return list(findings)
 
 
@@ -61,8 +62,12 @@ def _in_file(request: Request, site: Site) -> Site:
     return site._replace(file=messages.real_path(request, site.file))
 
 
-def _in_slice(request: Request, made: Mapping[str, bytes], site: Site) -> Site:
+def _in_slice(request: Request, site: Site) -> Site:
     marker = Diagnostic("", "note", "", site.file, site.line, site.column)
-    inputs = {**made, "warnings": messages.pack([marker])}
+    text = request.inputs["slice"]
+    guarded = request.params["guard"] and guards.MENTIONED.search(text)
+    if guarded and (repair := guards.repair(text.decode(), request.params["args"])):
+        marker = repair.before(marker)
+    inputs = {**request.inputs, "warnings": messages.pack([marker])}
     (found,) = positions.in_slice(replace(request, inputs=inputs)).diagnostics
     return Site(site.opcode, found.file or "", found.line or 0, found.column or 0)
