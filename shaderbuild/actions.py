@@ -104,7 +104,9 @@ class Cache:
 
     def keep(self, action: Action, reply: Reply) -> Outcome:
         result, store = reply.result, self.store
-        reads = self._keep_reads(reply.reads) if reply.reads else None
+        digest = self.files.digest
+        read = reply.reads or [(path, "", digest(path), digest(path)) for path in reply.trail]
+        reads = self._keep_reads(read) if read else None
         products = {name: store.add(data) for name, data in result.products.items()}
         key = _key(action, reads) if reads else action.key
         outcome = Outcome(

@@ -34,6 +34,7 @@ class Builder:
         self.pending: dict[Node, Job | None] = {}  # a group has no job while it waits for members
         self.findings: dict[Node, tuple[Diagnostic, ...]] = {}
         self.compiled: set[Artifact] = set()
+        self.unwritten = False  # an output could not be written in this round
         self.rebuilt: dict[Node, None] = {}
         self.on_publish: Callable[[Node, Published | None, Published], None] | None = None
         self._partial: dict[Node, Record] = {}
@@ -94,6 +95,7 @@ class Builder:
 
     def begin_round(self) -> None:
         self.compiled, self.rebuilt, self._retries = set(), {}, {}
+        self.unwritten = False
 
     def _reset(self, node: Node) -> None:
         if job := self.pending.get(node):
@@ -268,6 +270,7 @@ class Builder:
                     self.on_publish(node, old, item)
         except (OSError, ValueError) as error:
             failure = Diagnostic("output-error", "error", f"cannot write the output: {error}")
+            self.unwritten |= isinstance(error, OSError)
             self.findings[node] = (*self.findings.get(node, ()), failure)
 
 

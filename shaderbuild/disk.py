@@ -16,6 +16,9 @@ digest = xxhash.xxh3_128_digest
 MISSING = b""
 """The digest of a path with nothing at it."""
 
+HAS_LINKS = b"links"
+"""Ends the listing of a folder that has any."""
+
 MAX_FILE_BYTES = 1 << 30
 
 Signature = tuple[int, ...]
@@ -47,8 +50,10 @@ def content(path: str) -> bytes | None:
     try:
         if path.endswith("/"):
             with os.scandir(path) as entries:
-                names = [e.name + "/" * e.is_dir() for e in entries if e.name != "__pycache__"]
-            return os.fsencode("".join([f"{name}\0" for name in sorted(names)]))
+                listed = [entry for entry in entries if entry.name != "__pycache__"]
+            names = sorted([entry.name + "/" * entry.is_dir() for entry in listed])
+            links = HAS_LINKS * any(entry.is_symlink() for entry in listed)
+            return os.fsencode("".join([f"{name}\0" for name in names])) + links
         found = os.stat(path)
         if not stat.S_ISREG(found.st_mode):
             return None

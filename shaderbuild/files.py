@@ -4,6 +4,7 @@ import functools
 import os
 import pkgutil
 from collections.abc import Callable, Iterable
+from typing import IO
 
 from shaderbuild import disk
 from shaderbuild.disk import MISSING, Signature
@@ -121,6 +122,8 @@ class Files:
         # The metadata comes first: a write in between makes it old, never the digest.
         sign = disk.signature(found) if not found or found[0] > self._trusted_above else None
         data = disk.content(self.full(path)) if found else None
+        if path.endswith("/") and data and data.endswith(disk.HAS_LINKS):
+            sign = None  # what a link leads to can change without touching its folder
         digest = MISSING if data is None else disk.digest(data)
         self._answer(path, digest)
         self.known[path] = self.seen[path] = (sign, digest)
@@ -173,13 +176,19 @@ def names(listing: bytes | None) -> list[str]:
 class Reader:
     """The files as one action sees them. It records each look-up, also those that find nothing."""
 
-    def __init__(self, files: Files) -> None:
-        self._files = files
+    def __init__(self, files: Files, trail: IO[bytes] | None = None) -> None:
+        """Paths also go to `trail` at once, where they outlive a crash."""
+        self._files, self._trail = files, trail
+        if trail:
+            trail.seek(0)
+            trail.truncate()
         self.reads: dict[tuple[str, str], tuple[bytes, bytes]] = {}
 
     def read(self, path: str, view: str = "") -> bytes | None:
         """With a `view`, the action is given, and depends on, only that part of the file."""
         files = self._files
+        if self._trail:
+            self._trail.write(os.fsencode(f"{path}\0"))
         data = files.read(path, view)
         self.reads[path, view] = (files.digest(path), files.digest(path, view))
         return data

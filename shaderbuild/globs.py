@@ -48,8 +48,13 @@ def _matches(files: Files, folder: str, part: str, skip: frozenset[str]) -> list
         for name in filter(matches, names)
         if name.endswith("/") == part.endswith("/")
         and (part[0] == "." or name[0] != ".")
-        and (name[-1] != "/" or posixpath.normpath(folder + name) not in skip)
+        and (name[-1] != "/" or (is_text(name) and posixpath.normpath(folder + name) not in skip))
     ]
+
+
+def is_text(name: str) -> bool:
+    """Whether it is more than bytes, as a name on Linux need not be."""
+    return name.isascii() or not re.search("[\ud800-\udfff]", name)
 
 
 def _loops(folder: str) -> bool:

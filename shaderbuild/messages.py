@@ -17,6 +17,7 @@ class Setup(Struct, array_like=True):
     import_path: list[str]
     local_plugins: dict[str, bytes]
     preload: list[str] = []  # stage functions to import before they are needed
+    trail: str = ""  # a file in which to list what the running action has read
 
 
 class Recipe(Struct, array_like=True):
@@ -43,6 +44,8 @@ class Reply(Struct, array_like=True):
     seconds: float = 0
     started: float = 0  # by the wall clock, which processes share
     worker: int = 0  # its process id
+    killed: bool = False  # from outside, which says nothing about the action
+    trail: list[str] = []  # what it had read when it died
 
 
 def send(pipe: IO[bytes], message: Struct) -> None:

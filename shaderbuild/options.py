@@ -9,7 +9,7 @@ import msgspec
 from shaderbuild.api import Option
 from shaderbuild.errors import UsageError, suggest
 
-Value = bool | int | float | str
+Value = bool | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | str
 """Of a define: `true` is a bare `-D NAME`, and `false` leaves it undefined."""
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]

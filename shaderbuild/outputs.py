@@ -21,6 +21,7 @@ from shaderbuild.api import Artifact
 from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
 from shaderbuild.naming import INDEX, is_inside, is_loose
+from shaderbuild.project import MANIFEST
 from shaderbuild.store import Store
 
 INDEX_VERSION = 1
@@ -59,7 +60,11 @@ class Outputs:
         published: dict[str, Published],
         index: bytes,
         name: str = INDEX,
+        project: str = "",
     ):
+        # Only an output folder outside its project can be taken for another's.
+        inside = os.path.join(files.root, "").startswith(os.path.join(project, ""))
+        self._project = "" if inside or name != INDEX else _from(files.root, project)
         self.name = name
         self._journal_name = _JOURNAL if name == INDEX else name + _JOURNAL
         self.files, self.published, self.index = files, published, index
@@ -92,7 +97,11 @@ class Outputs:
         self.files.forget([self.name, self._journal_name])
         if self.files.digest(self.name) == self.index and not self.files.exists(self._journal_name):
             return False
-        self._recover()
+        try:
+            self._recover()
+        except UsageError:
+            self.unlock()
+            raise
         return True
 
     @property
@@ -148,6 +157,8 @@ class Outputs:
             text = b'{"version":%d,"artifacts":[\n%b\n]' % (INDEX_VERSION, self._entries(artifacts))
             if others := self._entries(groups):
                 text += b',"groups":[\n%b\n]' % others
+            if self._project:
+                text += b',"project":' + msgspec.json.encode(self._project)
             text += b"}\n"
             unowned = [path for path in self._dropped if not self._owners[path]]
             if unowned:
@@ -232,13 +243,34 @@ class Outputs:
             self.files.seen.pop(path, None)
             self.files.known.pop(path, None)
 
+    def _read_index(self) -> dict[str, Any]:
+        """Empty if it is damaged. One that is somebody else's is refused."""
+        path = self.files.full(self.name)
+        try:
+            index = msgspec.json.decode(disk.content(path) or b"")
+        except (msgspec.DecodeError, UnicodeError):
+            return {}
+        version = index.get("version") if isinstance(index, dict) else None
+        if isinstance(version, int) and version > INDEX_VERSION:
+            raise UsageError(f"{path} is from a newer shaderbuild, or another tool: upgrade")
+        entries = index.get("artifacts") if version == INDEX_VERSION else None
+        if not isinstance(entries, list) or not all(map(_is_entry, entries)):
+            if self.published:
+                return {}
+            raise UsageError(f"{path} is not shaderbuild's: move it, or choose another `out`")
+        other = str(index.get("project", self._project))
+        if other != self._project and os.path.exists(self.files.full(f"{other}/{MANIFEST}")):
+            raise UsageError(
+                f"{path} belongs to the project at {os.path.normpath(self.files.full(other))}: "
+                "give each its own `out`, or delete that file to take the folder over"
+            )
+        return dict(index)
+
     def _recover(self) -> None:
         """Take over the entries that are on disk, where their files bear them out."""
         self.files.forget()
         self.stale_index = True
-        index = _json(disk.content(self.files.full(self.name)) or b"")
-        if isinstance(version := index.get("version"), int) and version > INDEX_VERSION:
-            raise UsageError(f"{self.files.full(self.name)} is from a newer shaderbuild: upgrade")
+        index = self._read_index()
         lists = [index.get("artifacts"), index.get("groups")]
         journal = disk.content(self.files.full(self._journal_name)) or b""
         lists.append([*map(_json, journal.split(b"\n"))])
@@ -252,6 +284,17 @@ class Outputs:
             digest = files.get(name, b"").hex() if "path" in entry else entry.get("digest")
             if name and all(files.values()) and entry.get("digest", digest) == digest:
                 self._set(name, Published(msgspec.json.encode(entry), files))
+
+
+def _is_entry(entry: object) -> bool:
+    return isinstance(entry, dict) and {"source", "target", "digest"} <= entry.keys()
+
+
+def _from(folder: str, path: str) -> str:
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return path
 
 
 def _json(text: bytes) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import deque
@@ -14,13 +15,15 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from shaderbuild import messages, processes
+from shaderbuild import disk, messages, processes
 from shaderbuild.api import Result
+from shaderbuild.files import names
 from shaderbuild.messages import Call, Reply, Setup
 from shaderbuild.worker import failure
 
 T = TypeVar("T")
 PATROL_SECONDS = 0.2
+_KILLED = (-9, -15)
 _REPLY = msgspec.msgpack.Decoder(Reply)
 
 
@@ -36,6 +39,7 @@ class Worker(Generic[T]):
         self.tasks: deque[T] = deque()  # the first is running
         self.since = 0.0
         self.verdict: Result | None = None  # why we killed it
+        self.trail = ""
         self._inbox = inbox
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -79,6 +83,7 @@ class Pool(Generic[T]):
         """`done` gets None for a task that never started and should be given again."""
         self.size = size
         self.timeout = self.memory_limit = float("inf")
+        self.trails = False  # learn what a crashed action had read
         self._done = done
         self._setup: Setup | None = None
         self._workers: list[Worker[T]] = []
@@ -106,7 +111,10 @@ class Pool(Generic[T]):
     def _start(self) -> Worker[T]:
         assert self._setup
         self._workers.append(worker := Worker(self._inbox))
-        worker.send(self._setup)
+        if self.trails:
+            handle, worker.trail = tempfile.mkstemp(prefix="shaderbuild-")
+            os.close(handle)
+        worker.send(msgspec.structs.replace(self._setup, trail=worker.trail))
         return worker
 
     def give(self, worker: Worker[T], task: T, call: Call) -> None:
@@ -150,6 +158,8 @@ class Pool(Generic[T]):
     def _retire(self, worker: Worker[T]) -> None:
         self._workers.remove(worker)
         worker.stop()
+        with contextlib.suppress(OSError):
+            os.remove(worker.trail)
         for task in worker.tasks:
             self._done(task, None)
 
@@ -163,9 +173,12 @@ class Pool(Generic[T]):
         with contextlib.suppress(subprocess.TimeoutExpired):
             worker.process.wait(1)
         if worker.tasks:
-            cause = _cause(worker.stop())
-            crash = failure("compiler-crash", f"the compiler crashed ({cause})")
-            self._done(worker.tasks.popleft(), Reply(worker.verdict or crash))
+            status = worker.stop()
+            crash = failure("compiler-crash", f"the compiler crashed ({_cause(status)})")
+            killed = status in _KILLED and not worker.verdict
+            trail = names(disk.content(worker.trail))
+            reply = Reply(worker.verdict or crash, killed=killed, trail=trail)
+            self._done(worker.tasks.popleft(), reply)
         self._retire(worker)
 
     def _patrol(self) -> None:

@@ -133,7 +133,8 @@ class Project:
             layer = self.schema.check(table, place, project_wide=True)
             if "plugins" in layer:
                 raise UsageError(f"{place}: move `plugins` to [project]")
-            if any(layer.get("out") == other["out"] for other in configs.values()):
+            taken = {self.path(other["out"], place).casefold() for other in configs.values()}
+            if "out" in layer and self.path(layer["out"], place).casefold() in taken:
                 raise UsageError(f"{place}: `out` is taken: each config needs its own folder")
             configs[name] = {"out": f"{out}/{name}"} | layer
         if (chosen := self.settings.config) not in configs:

@@ -15,7 +15,7 @@ from shaderbuild.helpers import Helper
 from shaderbuild.messages import Call, Reply
 from shaderbuild.pool import PATROL_SECONDS, Pool, Worker
 
-_RERUNS = 3  # of an action whose files keep changing under it
+_RERUNS = 3  # of an action whose worker is killed, or whose files change under it
 _QUEUED_PER_WORKER = 3  # so that a worker does not wait for us between small actions
 _HITS_PER_TURN = 200
 
@@ -183,7 +183,9 @@ class Scheduler:
             return
         task.given = False
         task.runs += reply is not None
-        if reply is None or (not self.cache.agrees(reply.reads) and task.runs < _RERUNS):
+        if reply is None or (
+            (reply.killed or not self.cache.agrees(reply.reads)) and task.runs < _RERUNS
+        ):
             rank = min(job.rank for job in task.jobs)
             heapq.heappush(self._ready, (rank, next(self._count), task))
             return

@@ -10,12 +10,13 @@ from shaderbuild import disk, state
 from shaderbuild.actions import Cache
 from shaderbuild.api import Artifact
 from shaderbuild.builder import Builder, Node, name_of
+from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
 from shaderbuild.graph import Graph
 from shaderbuild.messages import Setup
 from shaderbuild.outputs import Outputs
 from shaderbuild.pool import default_size
-from shaderbuild.project import Project, Settings
+from shaderbuild.project import MANIFEST, Project, Settings
 from shaderbuild.scheduler import Scheduler
 from shaderbuild.store import Store, size_cap
 from shaderbuild.summary import Summary, general, merge
@@ -41,16 +42,27 @@ class Session:
         self.files = folder if isinstance(folder, Files) else Files(os.path.realpath(folder))
         self.project = Project(self.files, self.settings)
         # Made before any glob lists the folder that holds it.
-        os.makedirs(self.project.out, exist_ok=True)
+        try:
+            os.makedirs(self.project.out, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise UsageError(
+                f"{MANIFEST}: `out` needs a folder at {self.project.out}, not a file"
+            ) from None
         self.index_path = os.path.join(self.project.out, self.settings.index)
         self.store = Store(disk.cache_folder())
         self.state = state.load(self.store, self.files.root, self.index_path)
         self.files.known = self.state.sources = self.state.sources | self.files.known
         self.cache = Cache(self.store, self.files, self.state.shapes)
         self.scheduler = Scheduler(self.cache, self.settings.jobs or default_size())
+        self.scheduler.pool.trails = lasting
         out = Files(self.project.out, self.state.outputs, sources=False)
         self.outputs = Outputs(
-            out, self.store, self.state.published, self.state.index, self.settings.index
+            out,
+            self.store,
+            self.state.published,
+            self.state.index,
+            self.settings.index,
+            self.files.root,
         )
         self.on_wait: Callable[[], None] = lambda: None
         self._workers_hold: list[bytes] = []

@@ -131,7 +131,7 @@ def _which(artifacts: set[Artifact], diagnostic: Diagnostic, graph: Graph) -> st
 def render(finding: Finding, root: str, colour: bool = False) -> str:
     """In the form that editors follow, with the path as seen from the working folder."""
     path = os.path.normpath(os.path.join(root, finding.file or ""))
-    path = path.removeprefix(os.path.join(os.getcwd(), ""))
+    path = _from_here(path)
     place = ":".join(str(part) for part in (path, finding.line, finding.column) if part)
     kind = f"{finding.severity}[{finding.code}]"
     if colour:
@@ -154,6 +154,13 @@ def details(finding: Finding) -> list[str]:
     lines += [_plain(", ".join(where))] if where else []
     lines += f"help: {_plain(finding.help)}".split("\n") if finding.help else []
     return lines
+
+
+def _from_here(path: str) -> str:
+    try:
+        return path.removeprefix(os.path.join(os.getcwd(), ""))
+    except FileNotFoundError:  # a checkout has removed the working folder
+        return path
 
 
 def _plain(text: str) -> str:

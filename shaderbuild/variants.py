@@ -3,6 +3,7 @@
 import fnmatch
 import itertools
 import math
+import os
 import posixpath
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from shaderbuild import globs
 from shaderbuild.api import Artifact, Shader
 from shaderbuild.errors import UsageError, suggest
 from shaderbuild.naming import Namer, check_distinct
@@ -74,6 +76,7 @@ def expand(project: Project) -> list[Artifact]:
     shaders: dict[bytes, Shader] = {}
     artifacts = [item for table in tables for item in _artifacts(project, table, shaders)]
     check_distinct(artifacts)
+    _spare_sources(project, artifacts)
     _select(project, artifacts)
     return artifacts
 
@@ -96,6 +99,8 @@ def _read(project: Project, raw: Any, number: int) -> Iterator[_Table]:
                 f"{place}: `source` matches no file: `{pattern}` is looked for from {project.root}"
             )
         for source in found:
+            if not globs.is_text(source):
+                raise UsageError(f"{place}: the name {source!a} is not UTF-8: rename the file")
             if not _matches(source, ignored):
                 sources[source] = _stage(source, keys.get("stage"), options["stages"], place)
     entries = _listed(keys.get("entry", "main"))
@@ -201,6 +206,18 @@ def _artifacts(project: Project, table: _Table, shaders: dict[bytes, Shader]) ->
                 yield Artifact(source, shader, defines, undefined, paths[index])
 
 
+def _spare_sources(project: Project, artifacts: list[Artifact]) -> None:
+    out = os.path.join(project.out, "")
+    sources = {MANIFEST, *(artifact.source for artifact in artifacts)}
+    paths = (os.path.normpath(project.files.full(source)) for source in sources)
+    inside = {p[len(out) :].replace(os.sep, "/").casefold() for p in paths if p.startswith(out)}
+    for item in artifacts if inside else ():
+        if item.path.casefold() in inside:
+            raise UsageError(
+                f"{item.shader.place}: `output` would overwrite the source {item.path}"
+            )
+
+
 def _select(project: Project, artifacts: list[Artifact]) -> None:
     targets = project.settings.targets
     only = [project.path(pattern, "--only") for pattern in project.settings.only]
@@ -219,7 +236,9 @@ def _select(project: Project, artifacts: list[Artifact]) -> None:
 def _matches(source: str, patterns: list[str]) -> bool:
     """A pattern without a folder goes by the file's name."""
     return any(
-        fnmatch.fnmatchcase(source if "/" in pattern else posixpath.basename(source), form)
+        fnmatch.fnmatchcase(
+            (source if "/" in form else posixpath.basename(source)).casefold(), form.casefold()
+        )
         for pattern in patterns
         for form in (pattern, pattern.replace("**/", ""))
     )

@@ -33,7 +33,7 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     setup = decode(inbox.get(), type=Setup)
     sys.path[:] = setup.import_path
-    os.chdir(setup.root)
+    trail = open(setup.trail, "wb", buffering=0) if setup.trail else None  # noqa: SIM115
     localcode.load(setup.local_plugins)
     files, store, epoch = Files(setup.root), Store(setup.cache), -1
     for function in setup.preload:
@@ -45,8 +45,10 @@ def main() -> None:
         if call.epoch != epoch:
             epoch = call.epoch
             files.forget()
+            with contextlib.suppress(OSError):  # the folder may have been replaced, or be gone
+                os.chdir(setup.root)
         try:
-            messages.send(replies, _run(call, files, store))
+            messages.send(replies, _run(call, files, store, trail))
         except OSError:
             os._exit(0)
 
@@ -64,10 +66,10 @@ def _recipe(packed: bytes) -> tuple[Recipe, bytes]:
     return recipe, disk.digest(encode((recipe.function, recipe.code, recipe.tools)))
 
 
-def _run(call: Call, files: Files, store: Store) -> Reply:
+def _run(call: Call, files: Files, store: Store, trail: IO[bytes] | None = None) -> Reply:
     recipe, scope = _recipe(call.recipe)
     sent = None if call.files is None else SentFiles(call.files)
-    reader = Reader(sent or files)
+    reader = Reader(sent or files, trail)
     inputs = call.inputs[0] if call.inputs else {}
     request = Request(
         recipe.params, inputs, call.inputs, [*call.tools], reader, Facts(store, scope)

@@ -18,7 +18,7 @@ class Changes:
     def __init__(self, files: Files, wake: Callable[[], None], poll: bool) -> None:
         self.files = files
         self.outputs: Files | None = None
-        self.anything = False  # what a crashed or unplanned build would have read is not known
+        self.anything = False  # without a plan, what would mend the project is not known
         self.stirred = False  # and something in the project was touched
         self._places = Places(files.root)
         self._patterns: list[str] = []

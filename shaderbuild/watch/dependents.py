@@ -12,17 +12,13 @@ class Dependents:
         self._session = session
         self._readers: dict[bytes, dict[Node, None]] = {}  # by shape
         self._shapes: dict[str, list[bytes]] = {}  # by path
-        self.unknown: dict[Node, None] = {}  # such as after a crash: any change may mend these
         self.add([*session.graph.selected, *session.graph.groups])
 
     def add(self, nodes: Iterable[Node]) -> None:
         records, shapes = self._session.state.records, self._session.cache.shapes
         for node in nodes:
-            self.unknown.pop(node, None)
             if (record := records.get(name_of(node))) is None:
                 continue
-            if not record.plan:
-                self.unknown[node] = None
             for reads in record.reads:
                 if reads.shape not in self._readers:
                     self._readers[reads.shape] = {}
@@ -33,7 +29,7 @@ class Dependents:
         shapes = dict.fromkeys(shape for path in paths for shape in self._shapes.get(path, ()))
         nodes = dict.fromkeys(node for shape in shapes for node in self._readers[shape])
         current = self._session.builder.current
-        return [node for node in nodes | self.unknown if not current(node)]
+        return [node for node in nodes if not current(node)]
 
     def _index(self, digest: bytes, shape: Shape) -> None:
         for path in {path for path, _ in shape}:

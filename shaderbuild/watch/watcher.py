@@ -1,10 +1,12 @@
 """The loop: waits for changes, and rebuilds what they affect in one lasting session."""
 
 import contextlib
+import math
 import os
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 
 from shaderbuild.actions import Action
@@ -21,6 +23,7 @@ from shaderbuild.watch.changes import Changes
 from shaderbuild.watch.dependents import Dependents
 
 _SAVE_AFTER = 1.0  # idle seconds before the session's state is stored
+_RETRY_AFTER = 2.0  # seconds, when an output could not be written
 _INDEX_EVERY = 0.25  # during a long round, at the most
 _LONGEST_SLEEP = 1.0 if os.name == "nt" else None  # there, Ctrl-C does not end a wait
 
@@ -60,6 +63,7 @@ class Watcher:
         self._signal = threading.Event()
         self._error = ""
         self._save_at: float | None = None
+        self._retry_at: float | None = None
         self._index_at = 0.0
 
     def wake(self) -> None:
@@ -93,25 +97,32 @@ class Watcher:
             self._stopping = True  # whoever read our output is gone
         except (UsageError, OSError) as error:
             self._break(str(error))
+            # A full disk or a locked file mends without an event.
+            self._retry_at = time.monotonic() + _RETRY_AFTER if isinstance(error, OSError) else None
+        except Exception:
+            if self._dependents:
+                raise
+            self._break(f"planning the build failed:\n{traceback.format_exc().rstrip()}")
 
     def _turn(self) -> None:
         self._changes.collect()
-        if self._files.changed or self._changes.stirred or self._outputs_damaged():
+        if self._files.changed or self._changes.stirred or self._outputs_need_work():
             self._react()
         elif self._in_round:
             self._work()
         else:
             self._sleep()
 
-    def _outputs_damaged(self) -> bool:
-        return bool(self._dependents and self._changes.outputs and self._changes.outputs.changed)
+    def _outputs_need_work(self) -> bool:
+        outputs, due = self._changes.outputs, time.monotonic() >= (self._retry_at or math.inf)
+        return due or bool(self._dependents and outputs and outputs.changed)
 
     def _react(self) -> None:
         session, files = self._session, self._files
         if not self._in_round:
             files.recheck(self._installed)
         changed, files.changed = files.changed, set()
-        stirred, self._changes.stirred = self._changes.stirred, False
+        self._changes.stirred = False
         if not (session and self._dependents) or self._plan_changed(session, changed):
             self._replan(changed)
             return
@@ -119,9 +130,9 @@ class Watcher:
         self._dependents.add(node for node in builder.rebuilt if node not in builder.pending)
         nodes = [*self._dependents.of(changed), *builder.outdated()]
         edited = {path for path in changed if not path.endswith("/")}
-        if not (nodes or edited or self._outputs_damaged()):
+        if not (nodes or edited or self._outputs_need_work()):
             return
-        if self._begin(session, edited, bool(nodes or edited or stirred)):
+        if self._begin(session, edited, bool(nodes or edited)):
             session.submit_all()
         else:
             builder.submit(dict.fromkeys(nodes))
@@ -141,8 +152,7 @@ class Watcher:
         return moved
 
     def _replan(self, changed: set[str] | None = None) -> None:
-        files, self._dependents = self._files, None
-        self._changes.anything = True
+        files, self._dependents, self._retry_at = self._files, None, None
         self._changes.follow([MANIFEST])
         if self._session and not self._session.replan():
             self._close_session()
@@ -153,7 +163,7 @@ class Watcher:
         session = self._session
         # All that changed up to here is in the new plan.
         files.changed.clear()
-        self._plan_keys, self._error = set(files.seen), ""
+        self._plan_keys, self._error, self._changes.anything = set(files.seen), "", False
         self._installed = {key for key in self._plan_keys if _is_installed(key, session)}
         self._changes.follow_globs(session.project.globbed)
         self._changes.follow(self._plan_keys - self._installed)
@@ -174,6 +184,7 @@ class Watcher:
             self._session.builder.cancel()
             with contextlib.suppress(OSError):
                 self._session.release()
+        self._changes.follow_globs(["*"])
         self._changes.follow(self._files.seen.keys() - self._installed)
         if message != self._error:
             self._error = message
@@ -182,7 +193,8 @@ class Watcher:
 
     def _begin(self, session: Session, edited: set[str], worth_telling: bool) -> bool:
         """True if outputs are not as we left them."""
-        damaged = bool(session.outputs.files.changed)
+        damaged = bool(session.outputs.files.changed or self._retry_at)
+        self._retry_at = None
         if not self._in_round:
             self._in_round, self._worth_telling = True, False
             self._index_at = time.monotonic() + _INDEX_EVERY
@@ -224,7 +236,7 @@ class Watcher:
         self._in_round = False
         summary = session.end()
         self._dependents.add(session.builder.rebuilt)
-        self._changes.anything = bool(self._dependents.unknown)
+        self._retry_at = time.monotonic() + _RETRY_AFTER if session.builder.unwritten else None
         self._save_at = time.monotonic() + _SAVE_AFTER
         for listener in self._listeners if self._worth_telling or summary.changed else ():
             listener.finished(summary, session)
@@ -237,7 +249,8 @@ class Watcher:
             self._save_at = None
             session.save()
             return
-        waits = (self._changes.delay(), self._save_at and self._save_at - now, _LONGEST_SLEEP)
+        times = (self._save_at, self._retry_at)
+        waits = (self._changes.delay(), _LONGEST_SLEEP, *(max(0, at - now) for at in times if at))
         timeout = min((wait for wait in waits if wait is not None), default=None)
         if session:
             session.scheduler.pool.wait(timeout)

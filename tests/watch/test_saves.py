@@ -98,8 +98,18 @@ def test_the_whole_project_is_replaced(project):
         watch.next(lambda summary: codes(summary) == ["usage"])
         project.write(two_shaders() | {"include/common.hlsli": header(5)})
         watch.reaches_clean()
+        project.write({"a.hlsl": pixel("nope")})
+        watch.next(lambda summary: codes(summary) == ["compile-error"])
         project.write({"a.hlsl": pixel("x * x")})
         watch.reaches_clean()
+
+
+def test_an_output_that_could_not_be_written_is_tried_again(project):
+    project.write(two_shaders() | {"build/dxil/a.hlsl.main.dxil/obstacle": ""})
+    with Watch(project) as watch:
+        assert codes(watch.next()) == ["output-error"]
+        shutil.rmtree(project.out / "dxil/a.hlsl.main.dxil")
+        assert watch.next(lambda summary: summary.changed).diagnostics == []
 
 
 @linux
@@ -161,9 +171,11 @@ def test_dead_workers_are_replaced_and_a_crash_is_mended_by_a_header(project):
             worker.kill()
             wait_until(lambda: not worker.is_running())  # noqa: B023
         project.write(
-            {"deep.hlsli": pixel("!" * 200_000 + "x", ""), "a.hlsl": '#include "deep.hlsli"'}
+            {"deep.hlsli": "#if " + "!" * 400_000 + "1\n#endif", "a.hlsl": '#include "deep.hlsli"'}
         )
         watch.next(lambda summary: codes(summary) == ["compiler-crash"])
+        project.write({"watch.log": "not a shader"})
+        assert watch.silent(1)
         project.write({"deep.hlsli": pixel("x * 12", "")})
         watch.reaches_clean()
 

@@ -72,6 +72,7 @@ class Declaration:
             self.uses = set().union(*(piece.uses for piece in pieces if not piece.name))
             self.all_uses = self.uses.union(*(method.uses for method in self.methods))
         self.digest = disk.digest("".join([piece.text for piece in pieces]).encode())
+        self.names_resource = kind == Kind.TYPE and any(map(_RESOURCE.fullmatch, self.uses))
         if kind in (Kind.UNIFORM, Kind.CONTEXT):
             self.kept = True
 
@@ -301,6 +302,8 @@ def _runs_code(initialiser: list[str]) -> bool:
 def _bound(declaration: Declaration, head: Head, rest: list[str], count: int) -> Declaration:
     text = " ".join(rest)
     registers = len(re.findall(r": register \( [btsuBTSU]\d+ (?:, space\d+ )?\)", text))
+    if count > 1 and ") : register" in text:
+        registers = 0  # one declarator has two, so another may have none
     named = set(re.findall(r":: (\w+)", " ".join(head.attributes)))
     declaration.kept |= not named <= _PLAIN_ATTRIBUTES or (bool(head.attributes) and not named)
     declaration.implicit_dxil = registers < count

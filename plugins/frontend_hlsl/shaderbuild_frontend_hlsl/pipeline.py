@@ -122,6 +122,8 @@ def stages(
 def _shader_model(shader: Shader) -> str:
     if shader.stage == "rootsig":
         return "1_1"
+    if shader.options["shader_model"] == 6.1:
+        raise UsageError(f'{shader.place}: to TOML 6.10 is 6.1: put `shader_model` in "quotes"')
     model = str(shader.options["shader_model"])
     if not re.fullmatch(r"6[._](\d+|x)", model):
         raise UsageError(

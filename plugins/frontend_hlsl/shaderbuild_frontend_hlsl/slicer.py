@@ -66,7 +66,8 @@ def keep(unit: Unit, entry: str | None, spirv: bool) -> Reach:
         implicit = bool(_HIDDEN_DESCRIPTORS & reach.names) or any(d.implicit_spirv for d in kept)
     else:
         implicit = any(each.implicit_dxil for each in kept)
-    if implicit:
+    # A resource inside a buffer is bound by itself, wherever there is room.
+    if implicit or any(each.kind == Kind.RESOURCE and unit.holders & each.uses for each in kept):
         # An unused resource still takes its slot from those that the compiler places.
         reach.add(n for n, each in enumerate(declarations) if each.kind == Kind.RESOURCE)
     return reach

@@ -4,7 +4,8 @@ Preprocessed text is cut into chunks at its `#line` markers. Shaders that start 
 share what was worked out for them.
 """
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 
 from shaderbuild import disk
 from shaderbuild_frontend_hlsl.declarations import Declaration, Kind, Piece, split
@@ -28,6 +29,7 @@ class Link:
             str, bool
         ] = {}  # an initialiser that uses these must run; True: operators
         self.in_templates: set[str] = set()
+        self.holders: set[str] = set()  # types that are resources or have one inside
         self.roots: list[int] = []
         self.unchecked: dict[int, bytes] = {}  # by fingerprint: all that decides if it compiles
         self.next: dict[str, Link] = {}
@@ -49,6 +51,17 @@ def _parse(text: str) -> tuple[list[Declaration], str]:
     return _parsed[text]
 
 
+def _until_closed(tail: str, chunk: str, chunks: Iterator[str]) -> str:
+    """Join the chunks of a long declaration, which would else be split again for each of them."""
+    parts, depth = [], tail.count("{") - tail.count("}")
+    for part in itertools.chain([chunk], chunks):
+        parts.append(part)
+        depth += part.count("{") - part.count("}")
+        if depth <= 0:
+            break
+    return "\n#line ".join(parts)
+
+
 def _make_room(size: int) -> None:
     global _weight, _largest
     _largest = max(_largest, size)
@@ -66,7 +79,10 @@ class Unit(Link):
         _make_room(len(text))
         self.links: list[Link] = []
         link = _starts.get(flags) or _starts.setdefault(flags, Link(flags))
-        for chunk in f"\n{text}".split("\n#line ")[1:]:
+        chunks = iter(f"\n{text}".split("\n#line ")[1:])
+        for chunk in chunks:
+            if link.tail:
+                chunk = _until_closed(link.tail, chunk, chunks)
             if "\n" not in chunk.rstrip():
                 continue
             if chunk in link.next:
@@ -84,6 +100,7 @@ class Unit(Link):
         self.meaning.update(link.meaning)
         self.active.update(link.active)
         self.in_templates |= link.in_templates
+        self.holders |= link.holders
         self.roots += link.roots
 
     def _link(self, before: Link, chunk: str) -> Link:
@@ -100,6 +117,9 @@ class Unit(Link):
             if each.template:
                 link.in_templates |= each.all_uses
                 self.in_templates |= each.all_uses
+            if each.kind == Kind.TYPE and (each.names_resource or self.holders & each.uses):
+                link.holders.update(each.names)
+                self.holders.update(each.names)
             uses = [active[name] for name in known if name in active]
             # An initialiser that must run may have effects, and even without them it changes how
             # DXC optimises the entry point.
