@@ -140,6 +140,8 @@ def _function(stage: Stage) -> str:
 
 def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:
     """A product's makers in their given order, then its rewriters, then its other users."""
+    if odd := [stage for stage in stages if not isinstance(stage, Stage)]:
+        raise UsageError(f"a plugin's shaderbuild_stages gave {odd[0]!r}, which is not a Stage")
     named = {stage.name: stage for stage in stages}
     if len(named) < len(stages):
         raise UsageError(f"two stages have one name among {[stage.name for stage in stages]}")

@@ -20,3 +20,4 @@ class Draft(Struct):
     targets: list[str]
     options: dict[str, Any] = {}
     spirv: dict[str, Any] = {}
+    note: str = ""  # why a target is missing

@@ -12,7 +12,9 @@ _TAIL = re.compile(r"((?:[_.-][A-Za-z]+|[A-Z]S)?\.\w+)$")
 
 
 def manifest(draft: Draft) -> str:
-    tables = [_table("[project]", {"targets": draft.targets, **draft.options})]
+    tables = [
+        _comment(draft.note) + _table("[project]", {"targets": draft.targets, **draft.options})
+    ]
     if draft.spirv and "spirv" in draft.targets:
         tables.append(_table("[target.spirv]", draft.spirv))
     groups: dict[str, list[Shader]] = {}
@@ -25,8 +27,7 @@ def manifest(draft: Draft) -> str:
         keys |= {"entry": first.entry} if first.entry != "main" else {}
         text = _table("[[shader]]", keys | first.options)
         text = re.sub(r"(?m)^(?=.)", "# ", text) if first.left_out else text
-        note = re.sub(r"[\x00-\x1f\x7f]", " ", first.note.partition("\n")[0])[:200]
-        tables.append(f"# {note}\n{text}" if note else text)
+        tables.append(_comment(first.note) + text)
     return "\n".join(tables)
 
 
@@ -37,6 +38,11 @@ def document(manifest: dict[str, Any]) -> str:
         _table(f"[target.{name}]", keys) for name, keys in manifest["target"].items() if keys
     ]
     return "\n".join([*tables, *(_table("[[shader]]", keys) for keys in manifest["shader"])])
+
+
+def _comment(note: str) -> str:
+    line = re.sub(r"[\x00-\x1f\x7f]", " ", note.partition("\n")[0])[:200]
+    return f"# {line}\n" if line else ""
 
 
 def _patterns(sources: list[str], files: list[str]) -> list[str]:

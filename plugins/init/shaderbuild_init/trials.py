@@ -96,13 +96,14 @@ class Trials:
         counts = {
             target: sum(target in each for each in built.values()) for target in draft.targets
         }
-        draft.targets = [t for t in draft.targets if 10 * counts[t] >= max(counts.values())]
+        for target in [t for t in draft.targets if 10 * counts[t] < max(counts.values())]:
+            draft.targets.remove(target)
+            failed = next(shader for shader in draft.shaders if target not in built[shader])
+            draft.note = f"Most shaders fail for {target}, as in {_cause(errors[failed][target])}"
         for shader, targets in built.items():
             lost = [target for target in draft.targets if target not in targets]
             if lost:
-                first = next(item for item in errors[shader][lost[0]] if item.code in _FATAL)
-                place = f"{first.file}:{first.line}: " if first.file else ""
-                shader.note = f"Fails for {lost[0]}: {place}{first.message}"
+                shader.note = f"Fails for {lost[0]}: {_cause(errors[shader][lost[0]])}"
                 shader.left_out = lost == draft.targets
                 if not shader.left_out:
                     shader.options["targets"] = [t for t in draft.targets if t in targets]
@@ -132,6 +133,11 @@ class Trials:
 def _apply(options: dict[str, Any], remedy: dict[str, Any]) -> None:
     for key, value in remedy.items():
         options[key] = options.get(key, []) + value if key == "args" else value
+
+
+def _cause(found: Sequence[Diagnostic]) -> str:
+    first = next(item for item in found if item.code in _FATAL)
+    return f"{first.file}:{first.line}: {first.message}" if first.file else first.message
 
 
 def _is_fatal(found: Sequence[Diagnostic]) -> bool:
