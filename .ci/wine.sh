@@ -45,5 +45,5 @@ echo "import _winapi; vars(_winapi).pop('CopyFile2', None)" >"$home/python/Lib/s
 
 [ $# -gt 0 ] || set -- tests/teams/test_windows.py
 # Windows Python cannot use every kind of Unix file as a standard stream, but it can use pipes.
-unset SHADERBUILD_DXC VULKAN_SDK
+unset SHADERBUILD_DXC VULKAN_SDK PYTHONDONTWRITEBYTECODE
 true | timeout 600 "$wine" "$home/python/python.exe" -P -m pytest -q -p no:cacheprovider "$@" 2>&1 | cat

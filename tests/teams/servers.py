@@ -5,7 +5,6 @@ import json
 import os
 import queue
 import socket
-import subprocess
 import sys
 import threading
 import time
