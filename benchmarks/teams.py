@@ -17,8 +17,8 @@ from shaderbuild.pool import default_size
 from shaderbuild.project import Settings
 from shaderbuild.session import Session
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from teams import servers
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "teams"))
+import servers
 
 
 def remote(source, scratch, options):

@@ -24,7 +24,7 @@ from shaderbuild.messages import Call, Reply
 from shaderbuild_cluster import serve
 from shaderbuild_cluster.wire import Batch, Needs
 
-BATCH = 8
+BATCH = 16
 _LANES_PER_THREAD = 2  # one batch travels while another runs
 _CONNECT_SECONDS = 5
 _SILENCE_SECONDS = 20
