@@ -53,7 +53,7 @@ def cluster(source, scratch, options):
         scheduler = stack.enter_context(servers.Scheduler(scratch / "dask"))
         scheduler.workers(stack, **{f"worker{n}": {} for n in range(options.jobs)})
         ours = Ours(source, scratch / "ours", scratch / "cache", options.jobs)
-        os.environ["SHADERBUILD_CACHE"] = ours.env["SHADERBUILD_CACHE"]
+        os.environ["SHADERBUILD_CACHE"] = str(scratch / "cache")
         dask_before = sum(scheduler.process.cpu_times()[:2])
         start, cpu_before, replies = time.perf_counter(), time.process_time(), []
         with Session(ours.root, Settings(overrides={"cluster": scheduler.address})) as session:
@@ -65,7 +65,7 @@ def cluster(source, scratch, options):
         dask = sum(scheduler.process.cpu_times()[:2]) - dask_before
     assert not summary.failed and not any(f.code == "cluster" for f in summary.diagnostics)
     actions, here = len(replies), sum(pid in local for pid in replies)
-    print(f"{summary.compiled} compiles, {actions} actions ({here} of them local), {seconds:.1f} s")
+    print(f"{summary.artifacts} artifacts, {summary.compiled} compiles, {actions} actions ({here} of them local), {seconds:.1f} s")
     for who, spent in (("coordinator", cpu), ("Dask's scheduler", dask)):
         each = spent / summary.compiled
         print(

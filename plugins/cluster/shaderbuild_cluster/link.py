@@ -77,18 +77,10 @@ class Link:
         self._loop.run_until_complete(self._connect())
 
     async def _connect(self) -> None:
-        from distributed import Client
-
-        # Its faults reach the user as one warning. Versions that matter are compared by `refusal`.
-        loud = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
-        for logger in map(logging.getLogger, loud):
-            logger.handlers, logger.propagate = [logging.NullHandler()], False
-        warnings.filterwarnings("ignore", module="distributed")
         client, fault = None, "cannot be reached"
         members: dict[str, asyncio.Task[None]] = {}
         try:
-            options = {"asynchronous": True, "set_as_default": False, "timeout": _CONNECT_SECONDS}
-            client = Client(self._address, **options)
+            client = _client(self._address)
             await asyncio.wait_for(client, _SILENCE_SECONDS)
             fault = "was lost"
             while not self._closing.is_set():
@@ -195,6 +187,17 @@ class Link:
                 has.clear()
                 again.append(parcel)
         return again
+
+
+def _client(address: str) -> Any:
+    from distributed import Client
+
+    # Its faults reach the user as one warning. Versions that matter are compared by `refusal`.
+    loud = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
+    for logger in map(logging.getLogger, loud):
+        logger.handlers, logger.propagate = [logging.NullHandler()], False
+    warnings.filterwarnings("ignore", module="distributed")
+    return Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
 
 
 def _brief(error: BaseException) -> str:

@@ -29,12 +29,16 @@ class SharedCache(Helper):
         self._session, self._remote = session, remote
         self._writes = remote.mode == "read-write"
         self._warnings: list[Diagnostic] = []
+        self._was_down = False
         self._open()
         names = (remote.url, remote.endpoint, self._reader.index_folder, session.index_path)
         # In the local store: the number of the last build whose results were all uploaded.
         self._mark = disk.digest(os.fsencode("\0".join(names))) + b"uploaded"
 
     def take(self, action: Action, answer: Answer) -> bool:
+        if self._was_down and not (self._down_since or self._reader.ready):
+            self._reader.refresh()  # no save waits to find out whether it is back
+            return False
         return not self._down_since and self._reader.take(action, answer)
 
     def full(self) -> bool:
@@ -105,7 +109,7 @@ class SharedCache(Helper):
             self._give_up(describe(error))
 
     def _give_up(self, cause: str) -> None:
-        self._down_since = time.monotonic()
+        self._down_since, self._was_down = time.monotonic(), True
         self.close()
         self._warn(f"cannot be used: {cause}", "the build went on without it")
 

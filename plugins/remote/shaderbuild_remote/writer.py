@@ -19,6 +19,7 @@ from shaderbuild_remote.transfers import Transfers
 
 _PACK_BYTES = 2 << 20  # before compression
 _BACKLOG = 64  # packs
+_PACKS_PER_INDEX = 32  # so that a long build is of use before it ends, and if it never does
 _MOST_INDEXES, _MERGED = 24, 16
 
 Unsent = list[tuple[bytes, Reads, bytes]]
@@ -31,7 +32,7 @@ class Writer:
         self.transfers = Transfers(1, session.scheduler.pool.wake)
         self._seen: set[bytes] = set()
         self._unsent: Unsent = []
-        self._unsent_bytes = 0
+        self._unsent_bytes = self._packs = 0
         self._shapes: dict[bytes, bytes] = {}
         self._rows: list[Row] = []  # the thread's own
         self._merged: set[bytes] = set()
@@ -66,8 +67,11 @@ class Writer:
             self._unsent_bytes += len(data)
         if self._unsent_bytes > _PACK_BYTES:
             self._send()
+            self._packs += 1
+            if self._packs % _PACKS_PER_INDEX == 0:
+                self.commit()
 
-    def commit(self, then: Callable[[], None]) -> None:
+    def commit(self, then: Callable[[], None] = lambda: None) -> None:
         """Make known all that has been added, and tidy the indexes."""
         self._send()
         indexes, shapes, self._shapes = self._reader.indexes, self._shapes, {}
