@@ -84,6 +84,8 @@ class Shader:
         self._dxc_path = dxc_path
         is_spirv = self.binary.startswith(spirv_module.MAGIC)
         self.reflection = reflection or reflect(self.binary, None if is_spirv else self._compiler)
+        # A debugger puts a subclass here, which sees the names that the IR has no place for.
+        self.decoder: Callable[..., Any] = (spirv_decoder if is_spirv else dxil_decoder).Decoder
         self._programs: dict[tuple[tuple[int, float], ...], Program] = {}
 
     @property
@@ -113,9 +115,9 @@ class Shader:
             if self.reflection.stage != "compute":
                 raise Unsupported(f"a {self.reflection.stage} shader")
             if isinstance(self._module, Index):
-                program = spirv_decoder.decode(self._module, dict(key))
+                program = spirv_decoder.decode(self._module, dict(key), self.decoder)
             else:
-                program = dxil_decoder.decode(self._module)
+                program = dxil_decoder.decode(self._module, self.decoder)
             program.group_size = size = self.reflection.entry_points[0].group_size or (1, 1, 1)
             program.square_quads &= size[0] % 2 == size[1] % 2 == 0
             self._programs[key] = program

@@ -50,8 +50,8 @@ def run_case(
     known = interfaces(shaders)
     _check_names(case, shaders, set(known), in_source)
     loader = Loader(case, read, known)
-    dispatches = [_dispatch(case, loader, shader) for shader in shaders]
-    for wave_size in _wave_sizes(case, shaders):
+    dispatches = [dispatcher(case, loader, shader) for shader in shaders]
+    for wave_size in wave_sizes(case, shaders):
         sides = []
         for shader, dispatch in zip(shaders, dispatches, strict=True):
             target, resources = shader.reflection.target, binding.interface(shader.reflection)
@@ -111,7 +111,7 @@ def _check_names(
         raise fields.unknown("specialization constant", name, constants)
 
 
-def _dispatch(case: Case, loader: Loader, shader: Shader) -> Callable[..., Result]:
+def dispatcher(case: Case, loader: Loader, shader: Shader) -> Callable[..., Result]:
     shader.grid(case.dispatch or [1])  # before any data is made for it
     resources = binding.interface(shader.reflection)
     used = resources.keys() | binding.loose_globals(shader.reflection)
@@ -126,7 +126,7 @@ def _dispatch(case: Case, loader: Loader, shader: Shader) -> Callable[..., Resul
     )
 
 
-def _wave_sizes(case: Case, shaders: Sequence[Shader]) -> Sequence[int | None]:
+def wave_sizes(case: Case, shaders: Sequence[Shader]) -> Sequence[int | None]:
     allowed = min((shader.wave_sizes for shader in shaders), key=len)
     for size in set(case.wave_sizes).difference(allowed):
         raise BindingError(f"the shader's [WaveSize] allows {allowed}, not {size}")

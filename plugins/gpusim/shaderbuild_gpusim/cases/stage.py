@@ -23,7 +23,7 @@ _HELP = {
 
 
 def run_case(request: Request) -> Result:
-    params, shaders = request.params, _shaders(request)
+    params, shaders = request.params, shaders_of(request)
     case, place = (
         msgspec.msgpack.decode(params["case"], type=Case),
         (params["file"], params["line"]),
@@ -51,7 +51,7 @@ def run_case(request: Request) -> Result:
 
 def run_auto(request: Request) -> Result:
     """The product `cases` holds a case for each input that showed something."""
-    params, shaders = request.params, _shaders(request)
+    params, shaders = request.params, shaders_of(request)
     base = Case(name="", source="", entry=params["entry"], defines=params["defines"])
     try:
         shown = auto.explore(base, shaders)
@@ -74,7 +74,7 @@ def _in_source(request: Request, name: str) -> bool:
     return False
 
 
-def _shaders(request: Request) -> list[Shader]:
+def shaders_of(request: Request) -> list[Shader]:
     return [
         Shader(
             member["binary"],

@@ -1,7 +1,7 @@
 """LLVM's own instructions. The `dx.op` calls are in `intrinsics` and `resources`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,8 +36,8 @@ _TARGET = re.compile(rf"(?:(\S+), )?label %({llvm.NAME})")
 _CALL = re.compile(rf"(.*?) @({llvm.NAME})\((.*)\)$")
 
 
-def decode(module: Module) -> Program:
-    decoder = _Decoder(module)
+def decode(module: Module, kind: Callable[[Module], "Decoder"]) -> Program:
+    decoder = kind(module)
     builder = decoder.builder
     try:
         decoder.inline(module.metadata("dx.entryPoints")[0][0].name, [], llvm.Type("void"))
@@ -57,7 +57,7 @@ def _source_name(name: str) -> str:
     return found[1] if found else ""
 
 
-class _Decoder:
+class Decoder:
     def __init__(self, module: Module) -> None:
         self.builder = Builder()
         self._module = module

@@ -23,6 +23,7 @@ class Line(NamedTuple):
     text: str  # without metadata, alignment and comment
     debug: str | None
     ordinal: int
+    notes: tuple[str, ...] = ()  # the calls to `llvm.dbg` that follow it
 
 
 Body = dict[str, list[Line]]
@@ -40,6 +41,8 @@ def read(module: Module) -> dict[str, Body]:
                 if "@llvm.dbg." not in line:
                     block.append(Line(found[1], found[2], found[3].rstrip(), found[4], ordinal))
                     ordinal += 1
+                elif block:
+                    block[-1] = block[-1]._replace(notes=(*block[-1].notes, line))
             elif found := _LABEL.match(line):
                 block = body[found[1] or found[2]] = []
         # An entry block without a name has a number that only phis show.

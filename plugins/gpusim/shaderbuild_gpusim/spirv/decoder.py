@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,8 +28,10 @@ _SQUARE_QUADS = 5289  # DerivativeGroupQuads, whose suffix depends on the gramma
 _ZERO_ROUNDING = 4463  # RoundingModeRTZ
 
 
-def decode(index: Index, specialization: Mapping[int, float]) -> Program:
-    decoder = _Decoder(index, specialization)
+def decode(
+    index: Index, specialization: Mapping[int, float], kind: Callable[..., "Decoder"]
+) -> Program:
+    decoder = kind(index, specialization)
     builder = decoder.context.builder
     modes = {item.operands[1] for item in index.by_op["OpExecutionMode"]}
     if _ZERO_ROUNDING in modes:
@@ -72,7 +74,7 @@ def sites(index: Index) -> list[Site]:
     ]
 
 
-class _Decoder:
+class Decoder:
     def __init__(self, index: Index, specialization: Mapping[int, float]) -> None:
         self.context = Context(index)
         self._specialization = specialization
