@@ -52,12 +52,14 @@ def repair(text: str, args: Sequence[str]) -> Repair | None:
         # Even there, DXC misses a `return`, a flag, and wave operations inside a call.
         if protected and tokens.items[each.statement.start] == "break" and not each.through_calls:
             continue
-        edits = _edits(tokens, each)
-        for index, added in edits or ():
-            _, _, row, column = tokens.place(index)
-            done.insertions.setdefault(row, []).append((column, added))
+        guard = _guard(tokens, each)
+        if guard:
+            *_, row, column = tokens.place(each.statement.start)
+            done.insertions.setdefault(row, []).append((column, "{ " + guard))
+            *_, row, column = tokens.place(each.statement.stop - 1)
+            done.insertions.setdefault(row, []).append((column + 1, " }"))
         file, line, row, column = tokens.place(each.statement.start)
-        done.notes.append(messages.at(_note(edits is not None), file or "-", line, column + 1))
+        done.notes.append(messages.at(_note(guard is not None), file or "-", line, column + 1))
         done.lines.append(rows[row])
     for row, insertions in done.insertions.items():
         for column, added in reversed(insertions):
@@ -78,18 +80,17 @@ def _note(repaired: bool) -> Diagnostic:
     )
 
 
-def _edits(tokens: Tokens, found: Exit) -> list[tuple[int, str]] | None:
-    """Text to put before tokens, or None if no repair is known to be safe."""
+def _guard(tokens: Tokens, found: Exit) -> str | None:
+    """What to put before an exit, or None if no repair is known to be safe."""
     items, first, last = tokens.items, found.statement.start, found.statement.stop - 1
     if items[first] != "return" or last == first + 1:
-        return [(first, _GUARD)]
+        return _GUARD
     kind = _return_type(tokens, found.function)
     if not kind or kind == "void":
         return None
     # The value must be worked out before the guard. The old `return` stays, and is never reached.
     value = " ".join(items[first + 1 : last])
-    made = f"{{ {kind} {_RESULT} = {value}; {_GUARD}return {_RESULT}; }} "
-    return [(first, f"if (true) {made}else ")]
+    return f"if (true) {{ {kind} {_RESULT} = {value}; {_GUARD}return {_RESULT}; }} else "
 
 
 def _return_type(tokens: Tokens, function: waterfall.Function) -> str:

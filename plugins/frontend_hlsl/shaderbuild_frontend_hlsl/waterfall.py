@@ -34,6 +34,12 @@ class Exit(NamedTuple):
     through_calls: bool  # its function calls one with wave operations
 
 
+class _Waves(NamedTuple):
+    names: set[str]  # of wave operations, and of the functions that lead to one
+    valued: set[str]  # those that can give one's result back
+    with_outputs: set[str]  # and can do so through a parameter
+
+
 class _Loop:
     def __init__(self, start: int) -> None:
         self.start = self.end = start
@@ -52,20 +58,32 @@ def hazards(tokens: Tokens, entry: str | None) -> Iterator[Exit]:
     uses: dict[str, set[str]] = {}
     for function in functions:
         uses.setdefault(function.name, set()).update(items[function.start : function.body.stop])
-    waves = set(filter(_IS_WAVE, set(items)))
-    while more := {name for name in uses.keys() - waves if not waves.isdisjoint(uses[name])}:
-        waves |= more
+    outputs = {
+        f.name for f in functions if {"out", "inout"} & {*items[f.parameters : f.body.start]}
+    }
+    giving = outputs | {f.name for f in functions if "void" not in items[f.start : f.parameters]}
+    operations = set(filter(_IS_WAVE, set(items)))
+    valued = _callers(operations, {name: uses[name] for name in giving})
+    waves = _Waves(_callers(operations, uses), valued, valued & outputs)
     reached = {entry.rpartition("::")[2], "operator"} if entry else set(uses)
     while more := {used for name in reached & uses.keys() for used in uses[name]} - reached:
         reached |= more | {used.strip('"') for used in more}
     for function in functions:
-        if function.name in waves and function.name in reached:
+        if function.name in waves.names and function.name in reached:
+            called = (uses[function.name] & waves.names) - operations - {function.name}
             walk = _Walk(tokens)
             walk.statement(function.body.start, None, (), None)
             for leaving in walk.found:
-                if _follows_wave_work(items, leaving, waves):
-                    called = (uses[function.name] & waves & uses.keys()) - {function.name}
+                if _follows_wave_work(tokens, leaving, waves):
                     yield Exit(function, leaving.statement, bool(called))
+
+
+def _callers(names: set[str], uses: dict[str, set[str]]) -> set[str]:
+    """These, and the functions that lead to one of them."""
+    found = set(names)
+    while more := {name for name in uses.keys() - found if found & uses[name]}:
+        found |= more
+    return found
 
 
 def _functions(tokens: Tokens) -> Iterator[Function]:
@@ -129,10 +147,11 @@ class _Walk:
         return statement.stop
 
 
-def _follows_wave_work(items: list[str], leaving: _Leaving, waves: set[str]) -> bool:
+def _follows_wave_work(tokens: Tokens, leaving: _Leaving, waves: _Waves) -> bool:
+    items = tokens.items
     first, since = items[leaving.statement.start], leaving.since
     loops = [each for each in leaving.loops if first in ("break", "return", *each.condition)]
-    loop = next((x for x in loops if not waves.isdisjoint(items[x.start : x.end])), None)
+    loop = next((x for x in loops if waves.names & {*items[x.start : x.end]}), None)
     if loop is None:
         return False
     if since is None:
@@ -141,31 +160,30 @@ def _follows_wave_work(items: list[str], leaving: _Leaving, waves: set[str]) -> 
         since = max((at for at in before if items[at] == "continue"), default=None)
     if since is None:
         return False
-    dependent = _dependent(items[loop.start : loop.end], waves)
+    dependent = _dependent(tokens, loop, waves) | waves.names
     return not dependent.isdisjoint(items[since : leaving.statement.stop])
 
 
-def _dependent(items: list[str], waves: set[str]) -> set[str]:
+def _dependent(tokens: Tokens, loop: _Loop, waves: _Waves) -> set[str]:
     """Wave operations, and the variables that a loop sets from them."""
-    flows, start = [], 0
-    for index, item in enumerate(items):
-        if item in (";", "{", "}"):
-            part, start = items[start:index], index + 1
-            for at in (at for at, each in enumerate(part) if _IS_ASSIGNMENT(each)):
-                flows.append(({_assigned(part[:at])}, set(part[at:])))
-            for at in (at for at, each in enumerate(part) if each in waves and not _IS_WAVE(each)):
-                flows.append((set(filter(str.isidentifier, part[at:])), {part[at]}))  # may be `out`
-    found = set(waves)
+    items, flows = tokens.items, []
+    for index in range(loop.start, loop.end):
+        if _IS_ASSIGNMENT(items[index]):
+            flows.append(({_assigned(items, index)}, set(items[index : items.index(";", index)])))
+        elif items[index] in waves.with_outputs and items[index + 1] == "(":
+            arguments = items[index + 1 : tokens.close(index + 1)]
+            flows.append((set(filter(str.isidentifier, arguments)), {items[index]}))
+    found = set(waves.valued)
     while more := {name for names, source in flows if source & found for name in names} - found:
         found |= more
     return found
 
 
-def _assigned(before: list[str]) -> str:
-    """The variable in `a.b[i].c`."""
+def _assigned(items: list[str], index: int) -> str:
+    """The variable in the `a.b[i].c` that ends before `index`."""
     depth = 0
-    for item in reversed(before):
-        depth += (item == "]") - (item == "[")
-        if not depth and item.isidentifier():
-            return item
-    return ""
+    while index := index - 1:
+        depth += (items[index] == "]") - (items[index] == "[")
+        if not depth and items[index].isidentifier() and items[index - 1] != ".":
+            break
+    return items[index]
