@@ -40,12 +40,13 @@ wait $!
 printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$home/random.def"
 ld -m i386pep --shared -e 0 "$home/random.def" -o "$home/python/bcryptprimitives.dll"
 
-# Wine 8 also lacks CopyFile2, which shutil can do without.
-echo "import _winapi; vars(_winapi).pop('CopyFile2', None)" >"$home/python/Lib/site-packages/wine.pth"
+# Wine 8 also lacks CopyFile2 and parts of WMI, which Python can do without.
+echo "import sys, _winapi; vars(_winapi).pop('CopyFile2', None); sys.modules['_wmi'] = None" \
+  >"$home/python/Lib/site-packages/wine.pth"
 
 [ $# -gt 0 ] || set -- tests/teams/test_windows.py tests/reflect/test_checks.py \
   tests/teams/test_toolchain.py::test_the_manifests_version_is_fetched_and_used \
   tests/teams/test_remote.py::test_a_hit_needs_the_same_headers
 # Windows Python cannot use every kind of Unix file as a standard stream, but it can use pipes.
 unset SHADERBUILD_DXC VULKAN_SDK PYTHONDONTWRITEBYTECODE
-true | timeout 600 "$wine" "$home/python/python.exe" -P -m pytest -q -p no:cacheprovider "$@" 2>&1 | cat
+true | timeout 400 "$wine" "$home/python/python.exe" -P -m pytest -q -p no:cacheprovider "$@" 2>&1 | cat

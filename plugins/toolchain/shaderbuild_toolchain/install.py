@@ -3,10 +3,10 @@
 import hashlib
 import http.client
 import os
-import platform
 import re
 import shutil
 import sys
+import sysconfig
 import tarfile
 import tempfile
 import urllib.request
@@ -75,7 +75,8 @@ def _pinned(wanted: str) -> dict[str, str]:
 
 
 def _architecture() -> str:
-    return _ARCHITECTURES.get(platform.machine().lower(), "unknown")
+    """Python's, which loads the library, and may be emulated."""
+    return _ARCHITECTURES.get(sysconfig.get_platform().rpartition("-")[2], "unknown")
 
 
 def _fetch(source: str, file: IO[bytes]) -> None:
