@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 
 from shaderbuild.api import Diagnostic, Request, Result
-from shaderbuild_backend_dxil import container
+from shaderbuild_backend_dxil import container, payloads
 from shaderbuild_backend_dxil.sign import sign
 from shaderbuild_frontend_hlsl import compile as hlsl
 from shaderbuild_frontend_hlsl.dxc import Output
@@ -33,6 +33,8 @@ def original(request: Request) -> Result:
         # The code is valid but does not fit its root signature. `refuse` reports that.
         result = hlsl.original(request, _finish, [*args, "-Vd"])
         result.products["refusal"] = "\n".join(errors).encode()
+    elif errors:
+        result.diagnostics = payloads.explained(request, args, result.diagnostics)
     if "pdb" in result.products:
         result.publish["pdb"] = pdb or _named_by_hash(args, result.products["binary"])
     return result
