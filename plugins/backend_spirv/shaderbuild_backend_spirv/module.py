@@ -20,10 +20,13 @@ class Instruction(msgspec.Struct, gc=False):
 
     def ids(self) -> list[int]:
         """The operands that are ids, as far as the first string. All, for an unknown opcode."""
+        return [self.operands[at] for at in self.id_places()]
+
+    def id_places(self) -> list[int]:
         kinds = opcode(self.op).operands.partition("s")
         letters = kinds[0] + ("l" if kinds[1] or not kinds[0] else "")
         last = len(letters) - 1
-        return [word for at, word in enumerate(self.operands) if letters[min(at, last)] == "i"]
+        return [at for at in range(len(self.operands)) if letters[min(at, last)] == "i"]
 
 
 class Module(msgspec.Struct):

@@ -33,8 +33,12 @@ def shaderbuild_options() -> Iterable[Option]:
 
 @hook
 def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
-    if shader.target != "spirv" or not pipeline.is_hlsl(shader):
+    if shader.target != "spirv":
         return ()
+    backend, binary = "shaderbuild_backend_spirv.compile", ("binary",)
+    if not pipeline.is_hlsl(shader):
+        mend = Stage("interpolants", f"{backend}:mend_interpolants", binary, binary, optional=True)
+        return [mend] if shader.stage == "pixel" else []
     options = shader.options
     if shader.stage == "rootsig":
         raise UsageError(f'{shader.place}: SPIR-V has no root signatures: set `targets = ["dxil"]`')
@@ -47,9 +51,13 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
         args += [f"-fvk-{register}-shift", str(shift), "all"]
     if options["debug_info"]:
         args.append("-Zi")
-    backend, removed = "shaderbuild_backend_spirv.compile", ("removed_counters",)
-    stages = pipeline.stages(project, shader, backend, args, extras=removed)
+    removed, stray = ("removed_counters",), ("stray_interpolant",)
+    stages = pipeline.stages(project, shader, backend, args, extras=removed + stray)
+    if shader.stage in ("pixel", "library"):
+        original = next(stage for stage in stages if stage.name == "spirv-original")
+        run, needs = f"{backend}:refuse_interpolant", (*stray, *original.needs)
+        stages.append(Stage("interpolants", run, needs, (), original.params, original.tools))
     stages.append(Stage("note-counters", f"{backend}:note_counters", removed))
     if options["strip"]:
-        stages.append(Stage("strip", f"{backend}:strip", ("binary",), ("binary",)))
+        stages.append(Stage("strip", f"{backend}:strip", binary, binary))
     return stages

@@ -5,7 +5,16 @@ import re
 from collections.abc import Callable, Sequence
 
 from shaderbuild.api import Diagnostic, Request, Result
-from shaderbuild_frontend_hlsl import dxc, flags, guards, includes, messages, positions, preprocess
+from shaderbuild_frontend_hlsl import (
+    dxc,
+    flags,
+    guards,
+    includes,
+    messages,
+    missing,
+    positions,
+    preprocess,
+)
 from shaderbuild_frontend_hlsl.tokens import file_named, reads_macros
 
 Finish = Callable[[dxc.Output, Sequence[str]], dict[str, bytes]]
@@ -18,8 +27,8 @@ def sliced(request: Request, finish: Finish, args: Sequence[str]) -> Result:
     text, repair = request.inputs["slice"], None
     if request.params["guard"] and guards.MENTIONED.search(text):
         repair = guards.repair(text.decode(), args)
-    output = includes.compiler(request).compile(
-        repair.text.encode() if repair else text, [name, *args]
+    output = missing.compile(
+        includes.compiler(request), repair.text.encode() if repair else text, [name, *args]
     )
     if not output.ok:
         return Result()
@@ -73,7 +82,9 @@ def _guarded(request: Request, args: Sequence[str], found: list[Diagnostic]) -> 
     if again and not reads_macros(text) and not any("binding-table" in arg for arg in args):
         late = [f"./{posixpath.basename(request.inputs['source'])}", *sorted_args.compile]
         late += ["-rootsig-define", sorted_args.root_signature] if again.macro else []
-        output = includes.compiler(request).compile(f"{repair.text}\n{again.macro}".encode(), late)
+        output = missing.compile(
+            includes.compiler(request), f"{repair.text}\n{again.macro}".encode(), late
+        )
     repaired = output and output.ok
     found += notes if repaired else map(guards.refused, notes)
     return output if repaired else None

@@ -11,7 +11,7 @@ from shaderbuild import disk
 from shaderbuild.api import Request
 from shaderbuild.errors import UsageError
 from shaderbuild.text import decode
-from shaderbuild_frontend_hlsl import dxc, locate
+from shaderbuild_frontend_hlsl import dxc, locate, missing
 from shaderbuild_frontend_hlsl.cycles import Cycles
 
 TEXT = f"{__name__}:utf8"
@@ -78,8 +78,8 @@ class Source:
             for before, arg in itertools.pairwise(["", *args])
         ]
         macros = [word for name, value in defines.items() for word in ("-D", f"{name}={value}")]
-        return compiler(self._request).compile(
-            text + trailer, [source, *macros, *args], self._serve
+        return missing.compile(
+            compiler(self._request), text + trailer, [source, *macros, *args], self._serve
         )
 
     def _serve(self, asked: str) -> bytes | None:
