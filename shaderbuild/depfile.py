@@ -27,7 +27,7 @@ def inputs(session: Session) -> list[str]:
     folder unless the project lies in that, and Python packages, which gain a __pycache__.
     """
     root, here = session.files.root, os.path.realpath(".")
-    restless = [session.project.out, *[here] * (not _within(root, here))]
+    restless = [session.project.out, session.store.folder, *[here] * (not _within(root, here))]
     code = session.graph.code.paths
     restless += [os.path.dirname(path) for path in code if path.endswith("__init__.py")]
     now, listed = Files(root, dict(session.files.known)), set()
