@@ -114,7 +114,7 @@ def scale(scratch, options):
         generate.many(source := Path(scratch) / f"many{artifacts}", artifacts)
         ours = Ours(source, f"{source}-ours", f"{source}-cache", options.jobs)
         for work in ("cold", "one source edited"):
-            start, peak = time.perf_counter(), 0
+            start, peak, cpu = time.perf_counter(), 0, sum(os.times()[2:4])
             command = [SHADERBUILD, "build", *ours.jobs]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             with psutil.Popen(command, cwd=ours.root, env=ours.env, **quiet) as process:
@@ -122,9 +122,11 @@ def scale(scratch, options):
                     peak = max(peak, process.memory_info().rss)
                     time.sleep(0.02)
             assert process.returncode == 0
-            seconds = time.perf_counter() - start
+            seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - cpu
             print(
-                f"{artifacts:7} artifacts, {work:18} {seconds:8.2f} s, coordinator {peak >> 20} MiB"
+                f"{artifacts:7} artifacts, {work:18} {seconds:8.2f} s, {cpu:8.2f} s of CPU, "
+                f"coordinator {peak / 1e6:.0f} MB",
+                flush=True,
             )
             edited = ours.root / "many/0/tiny0_ps.hlsl"
             edited.write_text(edited.read_text().replace("0.5", "0.75"))
