@@ -1,6 +1,6 @@
 import pytest
 
-from gpusim.projects import MANIFEST, report
+from gpusim.projects import MANIFEST, report, with_cases
 from gpusim.support import CASES
 from harness import Project
 
@@ -100,3 +100,11 @@ def test_each_finding_comes_with_a_case_that_shows_it(explored):
         ]
         places = {(each["code"], each["line"]) for each in case["diagnostics"]}
         assert places <= {(each["code"], each["line"]) for each in repeated}
+
+
+def test_an_increment_that_loses_updates_is_an_error(project):
+    shader = """
+        RWStructuredBuffer<uint> Bins : register(u0);
+        [numthreads(64, 1, 1)] void main(uint i : SV_GroupIndex) { Bins[i % 4]++; }"""
+    (found,) = report(with_cases(project, {"a": shader}, {}), "--auto", status=1).diagnostics
+    assert (found["code"], found["severity"], found["target"]) == ("data-race", "error", None)

@@ -30,6 +30,9 @@ BAD = [
     ({"Src": "bind.Src = { data = [1], file = 'x' }"}, "has both `data` and `file`"),
     ({"Src": "bind.Src.file = 'absent.npy'"}, "there is no file absent.npy"),
     ({"Src": "bind.Src.file = 'broken.npy'"}, "cannot read broken.npy"),
+    ({"Src": "bind.Src.file = 'wide.npy'"}, "wide.npy holds int64, not uint32: convert it"),
+    ({"more": "expect.Dst.file = 'wide.npy'"}, "wide.npy holds int64, not uint32: convert it"),
+    ({"Src": "bind.Src.file = 'flags.npy'"}, "flags.npy holds bool, not integers or floats"),
     ({"Src": "bind.Src.count = 10_000_000_000"}, "the limit is 256 MiB"),
     ({"Src": "bind.Src = [{ count = 3 }]"}, "`Src` is one descriptor, not a list"),
     ({"Settings": "bind.Settings.fields.scael = 1"}, "did you mean `scale`?"),
@@ -58,6 +61,7 @@ def test_cases_that_do_not_fit_their_shader_are_refused_with_the_cause(project):
         + "\n"
         for number, (change, _) in enumerate(BAD)
     )
+    project.write({"wide.npy": npy(np.int64([1, 2, 3])), "flags.npy": npy(np.ones(12, bool))})
     summing(project).write({"sum.test.toml": text, "broken.npy": npy(np.arange(9))[:-5]})
     for case, (_, cause) in zip(report(project, status=1).cases, BAD, strict=True):
         (found,) = case["diagnostics"]
@@ -174,4 +178,18 @@ def test_every_way_to_give_and_expect_data(project):
     assert [each["message"].split("\n")[0] for each in found] == [
         "`Dst`, once sorted, is wrong in 1 of 2 elements: [1].place[1] is 2.0, not 2.1",
         "the counter of `Src` is 0, not 1",
+    ]
+
+
+def test_textures_with_too_few_sizes_or_an_empty_mip_are_refused(project):
+    shader = """
+        Texture2D<float> Src : register(t0);
+        RWStructuredBuffer<float> Dst : register(u0);
+        [numthreads(1, 1, 1)] void main() { Dst[0] = Src[uint2(1, 0)]; }"""
+    keys = {"flat": "{ size = [2], data = [1, 2] }", "mip": "{ size = [2, 2], mips = [{}] }"}
+    cases = {name: f"bind.Dst.count = 1\nbind.Src = {text}" for name, text in keys.items()}
+    found = report(with_cases(project, dict.fromkeys(keys, shader), cases), status=1)
+    assert [case["diagnostics"][0]["message"] for case in found.cases] == [
+        "case `flat`: bind.Src is 2d: its `size` has 2 numbers",
+        "case `mip`: bind.Src.mips[0] needs `data` or `file`",
     ]

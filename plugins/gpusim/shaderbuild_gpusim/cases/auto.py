@@ -166,9 +166,29 @@ class _Influence:
     def weighed(self, seen: Seen) -> Seen:
         """A read that a later write races with often goes unused, or is right either way."""
         earlier = {each.op for _, each in self._at[seen.finding.other]}
-        if seen.finding.code == "data-race" and earlier.isdisjoint(flow.WRITES):
+        after_read = seen.finding.code == "data-race" and earlier.isdisjoint(flow.WRITES)
+        if after_read and not self._loses_updates(seen.finding):
             return seen._replace(finding=replace(seen.finding, severity="warning"))
         return seen
+
+    def _loses_updates(self, race: Finding) -> bool:
+        """Whether it is `x += y` on one `x` by several threads, which is never right."""
+        made_by = {result: each for each in self._program.instructions() for result in each.results}
+
+        def same(a: Value, b: Value) -> bool:
+            x, y = made_by.get(a), made_by.get(b)
+            if a is b or not x or not y:
+                return a is b or (a.constant is not None and bool(a.constant == b.constant))
+            alike = (x.op, x.detail) == (y.op, y.detail) and x.op in ("address", "descriptor")
+            return alike and all(map(same, x.args, y.args))
+
+        for _, store in self._at[race.ordinal]:
+            total = made_by.get(store.args[2]) if store.op == "store" else None
+            for load in map(made_by.get, total.args if total and total.op == "add" else ()):
+                raced = load and (load.ordinal, load.detail) == (race.other, store.detail)
+                if load and raced and all(map(same, load.args, store.args)):
+                    return True
+        return False
 
     def _moves_with_input(self, instruction: Instruction) -> bool:
         places = {"descriptor": 1, "texel_load": 5, "texel_store": 5, "wave_read": 2}

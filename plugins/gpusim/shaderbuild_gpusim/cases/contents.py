@@ -69,7 +69,15 @@ class Loader:
             found = self._decoded(spec.file, place)
             if spec.type and found.dtype != type:
                 raise BindingError(f"{place}: {spec.file} holds {found.dtype}, not {type}")
+            if type is not None and found.dtype.kind != "V" and found.itemsize == 8 > type.itemsize:
+                # NumPy's default types, whose bytes the shader would read as twice as many values.
+                raise BindingError(
+                    f"{place}: {spec.file} holds {found.dtype}, not {type}: convert it, or write "
+                    f'`type = "{found.dtype}"` to use its bytes as they are'
+                )
             return found
+        if spec.data is None and not spec.file:
+            raise BindingError(f"{place} needs `data` or `file`")
         if type is None:
             raise BindingError(f"{place} needs a `type`, such as uint32 or float32")
         if not spec.file:
@@ -112,11 +120,14 @@ class Loader:
         dimension = "buffer" if resource.kind == "typed_buffer" else dimension
         type = np.dtype(resource.format) if resource.format else None
         sizes = spec.size or ([spec.count] if spec.count else [])
+        kind = binding.shape_of(dimension)
+        if sizes and len(sizes) != (axes := kind.axes + (kind.layered or kind.cube)):
+            raise BindingError(f"{place} is {dimension}: its `size` has {axes} numbers")
         shape = (*sizes[::-1], spec.channels or -1) if sizes else None
         levels = [self._shaped(spec, shape, type, place)]
         if shape is None and spec.channels and dimension == "buffer":
             levels = [_reshaped(levels[0], (-1, spec.channels), place)]
-        kind, first = binding.shape_of(dimension), levels[0]
+        first = levels[0]
         halved = range(kind.layered or kind.cube, (kind.layered or kind.cube) + kind.axes)
         for number, mip in enumerate(spec.mips, 1):
             shift = 0 if kind.multisampled else number
@@ -172,6 +183,8 @@ class Loader:
         except Exception as error:  # decoders raise all kinds for damaged files
             cause = str(error).replace(repr(stream), "it")
             raise BindingError(f"{place}: cannot read {file}: {cause}") from None
+        if found.dtype.kind not in "iufV":
+            raise BindingError(f"{place}: {file} holds {found.dtype}, not integers or floats")
         return found.astype(found.dtype.newbyteorder("="), copy=False)
 
 
