@@ -65,7 +65,7 @@ def cluster(source, scratch, options):
         dask = sum(scheduler.process.cpu_times()[:2]) - dask_before
     assert not summary.failed and not any(f.code == "cluster" for f in summary.diagnostics)
     actions, here = len(replies), sum(pid in local for pid in replies)
-    print(f"{summary.artifacts} artifacts, {summary.compiled} compiles, {actions} actions ({here} of them local), {seconds:.1f} s")
+    print(f"{summary.compiled} compiles, {actions} actions ({here} of them local), {seconds:.1f} s")
     for who, spent in (("coordinator", cpu), ("Dask's scheduler", dask)):
         each = spent / summary.compiled
         print(
