@@ -42,7 +42,7 @@ def scalar_type(member: Member) -> Type:
     return U32 if member.type == "bool" else np.dtype(member.type)
 
 
-def _offsets(member: Member) -> Data:
+def offsets_of(member: Member) -> Data:
     """Of each scalar, or of each struct, in HLSL's order."""
     offsets = member.offset + np.arange(math.prod(member.array)) * member.array_stride
     if member.type == "struct":
@@ -57,7 +57,7 @@ def _offsets(member: Member) -> Data:
 def scalars(members: Sequence[Member]) -> Iterator[tuple[str, Type, Data]]:
     """The path, the type and the offsets of each member that is not a struct."""
     for member in members:
-        path, offsets = f".{member.name}" * (member.name != ELEMENT), _offsets(member)
+        path, offsets = f".{member.name}" * (member.name != ELEMENT), offsets_of(member)
         if member.type != "struct":
             yield path, scalar_type(member), offsets
         for inner, type, within in scalars(member.members):
@@ -87,7 +87,7 @@ def write(data: Data, members: Sequence[Member], fields: Any, place: str) -> Non
         if name not in by_name:
             raise unknown(f"field of {place}", name, by_name)
         member, inner = by_name[name], f"{place}.{name}"
-        offsets = _offsets(member)
+        offsets = offsets_of(member)
         if member.type == "struct":
             given = np.array(value, object).ravel()
         else:

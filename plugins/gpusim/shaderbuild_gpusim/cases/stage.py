@@ -18,7 +18,8 @@ from shaderbuild_reflect.model import Reflection
 
 _HELP = {
     "step-limit": "if the loop does end, raise `max_steps` in the case",
-    "target-mismatch": "an `expect` in the case will say which target is wrong",
+    "target-mismatch": "`shaderbuild trace --compare --case NAME` shows where they part, and an "
+    "`expect` in the case will say which target is wrong",
 }
 
 
