@@ -1,0 +1,43 @@
+"""`shaderbuild trace`. Every build loads this file, so it imports the rest when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from shaderbuild.commands import common
+
+
+def trace(
+    case: Annotated[str, typer.Option("--case", "-k", metavar="NAME", help="The case to run")],
+    folder: common.Folder = ".",
+    thread: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="An SV_DispatchThreadID; 0,0,0 if unset")
+    ] = None,
+    define: Annotated[
+        list[str] | None, typer.Option("--define", "-D", metavar="NAME=VALUE", help="The variant")
+    ] = None,
+    wave_size: Annotated[int | None, typer.Option(help="The case's first if unset")] = None,
+    lines: Annotated[
+        str | None, typer.Option(metavar="[FILE:]A-B", help="Show only these lines")
+    ] = None,
+    instructions: Annotated[
+        str | None, typer.Option(metavar="A-B", help="Show only these instructions")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most steps to show")] = 1000,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Show where the targets' values first part")
+    ] = False,
+    accesses: Annotated[
+        bool, typer.Option("--accesses", help="Show which descriptors all the threads touch")
+    ] = False,
+    target: common.Targets = None,
+    config: common.Config = None,
+    json: common.Json = False,
+) -> None:
+    """Follow one thread of a simulation case, line by line."""
+    from shaderbuild_trace import choice, views
+
+    chosen = choice.parse(thread, wave_size, lines, instructions, limit)
+    view = views.pick(chosen, compare, accesses)
+    settings = common.settings(config, target)
+    raise typer.Exit(views.show(view, folder, settings, case, define or [], chosen, json))

@@ -1,0 +1,153 @@
+"""An observer that follows one thread."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shaderbuild_gpusim import binding
+from shaderbuild_gpusim.api import Shader
+from shaderbuild_gpusim.events import Access, Observer
+from shaderbuild_gpusim.ir import Data, Instruction, Program, Slot
+from shaderbuild_gpusim.lanes import Batch, Frame
+from shaderbuild_gpusim.ops.memory import ADDRESSED
+from shaderbuild_gpusim.storage import Memory
+from shaderbuild_trace import elements, probes
+from shaderbuild_trace.choice import Thread
+from shaderbuild_trace.probes import Mark, Place
+from shaderbuild_trace.values import Change
+
+
+class Event(NamedTuple):
+    place: Place | None  # None in a binary without marks
+    ordinal: int
+    lanes: tuple[int, ...]  # the active ones of the thread's wave
+    changes: list[Change]
+    origin: object = None  # tells apart the inlined and unrolled copies of an instruction
+
+
+class Recorder(Observer):
+    def __init__(self, shader: Shader, thread: Thread) -> None:
+        self.events: list[Event] = []
+        self.description = ""  # stays empty if the dispatch has no such thread
+        self.wave_size = 0
+        self._thread, self._lane = thread, -1
+        resources = binding.interface(shader.reflection)
+        self._elements = elements.Elements(resources)
+        self._slots = set(_slots(shader))
+        self._place: Place | None = None
+        self._wave = (0, 0)
+        self._active: tuple[Data, int, tuple[int, ...]] = (None, -1, ())
+        self._pending: Callable[[], None] | None = None
+
+    def instrument(self, program: Program) -> Program:
+        program = probes.armed(program, self._slots, self._marked)
+        return probes.with_quiet_uses(program, self._sampled)
+
+    def begin(self, batch: Batch) -> None:
+        self.settle()
+        same = np.ones(batch.size, bool)
+        for axis, wanted in enumerate(self._thread):
+            same &= batch.input("thread_id", axis).astype(np.int64) == wanted
+        self._lane = lane = int(same.argmax()) if same.any() else -1
+        if lane >= 0:
+            self.description = batch.describe(batch.first_thread + lane)
+            self.wave_size = batch.wave_size
+            first = lane - lane % batch.group_size % batch.wave_size
+            group_end = lane - lane % batch.group_size + batch.group_size
+            self._wave = first, min(first + batch.wave_size, group_end)
+
+    def access(self, access: Access) -> None:
+        memory, instruction = access.memory, access.instruction
+        if (at := self._find(access.frame)) < 0 or memory.space != "resource":
+            return
+        position = int(_own(access.position, at))
+        changes = self._add(instruction.ordinal, [], instruction)
+
+        def note(kind: str, bits: Data) -> None:
+            changes.extend(c._replace(kind=kind) for c in self._elements.at(memory, position, bits))
+
+        if access.kind == "store":
+            note("write", _own(access.value, at))
+        elif access.kind == "load":
+            note("read", elements.held(memory, position, instruction.results[0].type))
+        else:
+            after = partial(elements.held, memory, position, instruction.args[2].type)
+            self._pending = lambda: note("write", after())
+
+    def outside(self, access: Access, where: str) -> None:
+        if self._find(access.frame) >= 0:
+            kind = "read" if access.kind == "load" else "write"
+            name = f"{access.memory.name or 'a local array'}, out of bounds"
+            self._add(access.instruction.ordinal, [Change(name, None, kind)], access.instruction)
+
+    def settle(self) -> None:
+        """An atomic is announced before it happens, so its result is read at the next event."""
+        if self._pending:
+            self._pending()
+            self._pending = None
+
+    def _marked(self, mark: Mark, frame: Frame, *args: Data) -> None:
+        if (at := self._find(frame)) < 0:
+            return
+        self._place, changes = mark.place, []
+        for change in mark.naming(*(_own(arg, at) for arg in args)) if mark.naming else ():
+            if not change.is_handle:
+                changes.append(change)
+            elif name := _name(frame, change.value):
+                changes.append(Change(change.name, name, change.kind))
+        self._add(mark.ordinal, changes, mark)
+
+    def _sampled(self, instruction: Instruction, frame: Frame, handles: Sequence[Data]) -> None:
+        if (at := self._find(frame)) >= 0 and instruction.op in ("sample", "gather"):
+            names = [_name(frame, _own(handle, at)) for handle in handles]
+            if all(names):
+                self._add(instruction.ordinal, [Change(" through ".join(names), None, "read")])
+
+    def _find(self, frame: Frame) -> int:
+        """The thread's place in a frame, or -1."""
+        self.settle()
+        if self._lane < 0:
+            return -1
+        lanes = frame.lanes
+        if lanes is not self._active[0]:
+            low, at, high = np.searchsorted(lanes, (self._wave[0], self._lane, self._wave[1]))
+            here = at < len(lanes) and lanes[at] == self._lane
+            active = tuple((lanes[low:high] - self._wave[0]).tolist())
+            self._active = lanes, int(at) if here else -1, active
+        return self._active[1]
+
+    def _add(self, ordinal: int, changes: list[Change], origin: object = None) -> list[Change]:
+        # An access sees only the lanes that share its descriptor and are within its bounds.
+        inherits = self._place and not isinstance(origin, Mark)
+        lanes = self.events[-1].lanes if inherits else self._active[2]
+        self.events.append(Event(self._place, ordinal, lanes, changes, origin))
+        return changes
+
+
+def _own(data: Data, at: int) -> Data:
+    return data[at] if data.ndim else data[()]
+
+
+def _name(frame: Frame, handle: Data) -> str:
+    machine = frame.machine
+    resource = machine.resources[handle] if handle < len(machine.resources) else None
+    if isinstance(resource, Memory) or resource is None:
+        return resource.name if resource else ""
+    for table, _ in machine.tables.values():
+        for index, entry in enumerate(table.entries):
+            if entry is resource:
+                return table.name + f"[{index}]" * (len(table.entries) > 1)
+    return ""
+
+
+def _slots(shader: Shader) -> Iterable[Slot]:
+    yield ADDRESSED
+    for resource in binding.interface(shader.reflection).values():
+        if resource.binding is not None:
+            yield (slot := binding.slot_of(resource, shader.reflection.target))
+        if resource.descriptor_type == "combined_image_sampler":
+            yield slot._replace(table="s")
+        if resource.counter:
+            yield binding.counter_slot(resource.counter)

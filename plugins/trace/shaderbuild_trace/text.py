@@ -1,0 +1,98 @@
+"""Traces, comparisons and accesses as text."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from shaderbuild.summary import count
+from shaderbuild_trace.accesses import Accesses, Descriptor
+from shaderbuild_trace.follow import Shown, Trace
+from shaderbuild_trace.parting import Comparison
+from shaderbuild_trace.values import COMPONENTS
+
+_MOST_VALUES = 32
+_VERBS = {
+    "variable": "",
+    "caller": "the caller's ",
+    "held": "by now ",
+    "read": "reads ",
+    "write": "writes ",
+}
+_COMPONENT = re.compile(rf"\.[{COMPONENTS}]$")
+
+
+def trace(found: Trace) -> Iterator[str]:
+    thread = ",".join(map(str, found.thread))
+    yield f"{found.target}: thread {thread} is {found.description} of {found.wave_size}"
+    lanes = None
+    for step in found.steps:
+        if step.lanes != lanes:
+            yield f"-- active lanes: {_ranges(lanes := step.lanes)}"
+        yield f"{f'#{step.instructions[0]}':>7}  {step.file}:{step.line}: {step.source}"
+        values = list(_values(step.values))
+        yield from (f"{'':13}{each}" for each in values[:_MOST_VALUES])
+        if values[_MOST_VALUES:]:
+            yield f"{'':13}and {len(values) - _MOST_VALUES:,} more, which --json lists"
+    if not found.steps:
+        yield "the thread runs nothing there"
+    if found.omitted:
+        yield f"and {count(found.omitted, 'more step')}: use --lines, --instructions or --limit"
+    yield from _notes(found.notes)
+
+
+def comparison(found: Comparison) -> Iterator[str]:
+    yield from found.mismatches or ["the case has no target-mismatch"]
+    thread = f"thread {','.join(map(str, found.thread or ()))}"
+    if parting := found.parting:
+        place = f"{parting.file}:{parting.line}: " if parting.line else ""
+        yield f"{place}the targets first part at `{parting.name}`, in {thread}"
+        yield from [f"    {parting.source}"] * bool(parting.source)
+        for target, value in parting.values.items():
+            yield f"  {target}: {next(_values([value])) if value else 'makes no such write'}"
+        if parting.optimised:
+            yield "note: seen in the binaries that ship, which show only reads and writes"
+    elif found.thread:
+        yield f"{thread} has no value that differs between the targets"
+    yield from _notes(found.notes)
+
+
+def accesses(found: Accesses) -> Iterator[str]:
+    yield f"{found.target}:"
+    # A heap has thousands of entries, most of them used alike.
+    for (name, uses), alike in itertools.groupby(found.descriptors, _alike):
+        indices = [each.index for each in alike if each.index is not None]
+        label = name + f"[{_ranges(indices)}]" * bool(indices)
+        yield f"  {label}" + ": never touched" * (not uses)
+        yield from (f"    {use}" for use in uses)
+    yield from _notes(found.notes)
+
+
+def _alike(descriptor: Descriptor) -> tuple[str, list[str]]:
+    return descriptor.name, [
+        f"{use.kind} by {use.stage} #{use.instruction}"
+        + f" at {use.file}:{use.line}" * bool(use.line)
+        for use in descriptor.uses
+    ]
+
+
+def _values(values: Iterable[Shown]) -> Iterator[str]:
+    """With a vector's components side by side."""
+    for (kind, name), group in itertools.groupby(
+        values, lambda v: (v.kind, _COMPONENT.sub("", v.name))
+    ):
+        parts = list(group)
+        swizzle = "".join(each.name[len(name) + 1 :] for each in parts)
+        if len(set(swizzle)) == len(parts) > 1:
+            yield f"{_VERBS[kind]}{name}.{swizzle} = ({', '.join(each.text for each in parts)})"
+        else:
+            yield from (_VERBS[kind] + v.name + f" = {v.text}" * bool(v.text) for v in parts)
+
+
+def _ranges(numbers: Sequence[int]) -> str:
+    groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+def _notes(notes: Iterable[str]) -> Iterator[str]:
+    return (f"note: {note}" for note in notes)

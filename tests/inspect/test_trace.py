@@ -1,0 +1,324 @@
+"""`shaderbuild trace`. Every expected value is worked out from the shader's text."""
+
+import json
+
+import pytest
+
+from harness import Project
+
+MANIFEST = """
+    [target.spirv]
+    shifts = { t = 0, s = 128, b = 256, u = 384 }
+
+    [[shader]]
+    source = "*.hlsl"
+    stage = "compute"
+"""
+NAMES = """
+    #include "lib/twice.hlsli"
+    enum Mode { Off, On = 5 };
+    struct Base { uint id; };
+    struct Inner { int k[2]; };
+    struct Thing : Base { Inner inner; Mode mode; bool ok;
+      void bump(uint by) { id += by; } };
+    struct Totals { float a[2]; uint n; };
+    struct Pair { float2 a; int b; };
+    static Totals totals;
+    groupshared Pair pairs[4];
+    groupshared uint visits;
+    RWStructuredBuffer<Pair> Dst;
+    StructuredBuffer<int> Src[2];
+    [numthreads(4, 1, 1)]
+    void main(uint3 id : SV_DispatchThreadID) {
+      Thing t;
+      t.id = id.x;
+      t.inner.k[id.x & 1] = -3;
+      t.mode = On;
+      t.ok = id.x > 1;
+      t.bump(10);
+      float2x3 m = float2x3(1, 2, 3, 4, 5, id.x);
+      int x = Src[0][id.x];
+      for (int i = 0; i < 2; i++)
+        twice(x, Src[1]);
+      totals.a[id.x & 1] = 2.5;
+      totals.n = 4;
+      pairs[id.x & 3].a = float2(x, 0.5);
+      Pair local[2];
+      local[id.x & 1].b = x + 1;
+      if (id.x & 1)
+        x = -x;
+      visits = 0;
+      InterlockedAdd(visits, 2);
+      Dst[id.x].b = x + t.id + t.inner.k[id.x & 1] + t.ok + (t.mode == On) + totals.n;
+      Dst[id.x].a = mul(m, float3(totals.a[id.x & 1], local[id.x & 1].b, pairs[id.x & 3].a.y));
+    }
+"""
+TWICE = """
+    void twice(inout int v, StructuredBuffer<int> b) {
+      v = v * 2 + b[0];
+    }
+"""
+CASES = """
+    [[case]]
+    name = "names"
+    source = "names.hlsl"
+    dispatch = [2]
+    bind.Dst = { type = "int32", count = 24 }
+    bind.Src = [{ type = "int32", data = [1, 2, 3, 4, 5, 6, 7, 8] }, { type = "int32", data = [-1] }]
+"""
+
+
+@pytest.fixture(scope="module")
+def named(tmp_path_factory):
+    home = tmp_path_factory.mktemp("named")
+    files = {"names.hlsl": NAMES, "lib/twice.hlsli": TWICE, "a.test.toml": CASES}
+    manifest = MANIFEST.replace("shifts", 'layout = "dx"\n    shifts')
+    return Project(home / "project", home / "cache").write(files | {"shaderbuild.toml": manifest})
+
+
+@pytest.fixture(scope="module")
+def traces(named):
+    return by_target(named, "--case", "names", "--thread", "7")
+
+
+@pytest.fixture(params=["dxil", "spirv"])
+def trace(request, traces):
+    return traces[request.param]
+
+
+def data(project, *args, status=0):
+    return json.loads(project.run("trace", "--json", *args, status=status).stdout)
+
+
+def by_target(project, *args, key="traces"):
+    return {each["target"]: each for each in data(project, *args)[key]}
+
+
+def values(trace, line, kind="variable", file="names.hlsl"):
+    steps = (step for step in trace["steps"] if (step["file"], step["line"]) == (file, line))
+    return [(v["name"], v["value"]) for step in steps for v in step["values"] if v["kind"] == kind]
+
+
+def one_case(project, shader, case, manifest=MANIFEST):
+    header = '[[case]]\nname = "it"\nsource = "a.hlsl"\n'
+    return project.write(
+        {"shaderbuild.toml": manifest, "a.hlsl": shader, "a.test.toml": header + case}
+    )
+
+
+def test_members_bases_and_arrays_have_their_source_names(trace):
+    assert ("id.x", 7) in values(trace, 15)
+    assert values(trace, 17) == [("t.id", 7)]
+    assert values(trace, 18) == [("t.inner.k[1]", -3)]
+    assert values(trace, 19) == [("t.mode", 5)]
+    assert values(trace, 20) == [("t.ok", True)]
+    assert values(trace, 30) == [("local[1].b", 30)]
+
+
+def test_static_and_groupshared_globals(trace):
+    assert values(trace, 26) == [("totals.a[1]", 2.5)]
+    assert values(trace, 27) == [("totals.n", 4)]
+    assert values(trace, 28) == [("pairs[3].a.x", 29), ("pairs[3].a.y", 0.5)]
+    assert values(trace, 34) == [("visits", 8)]
+
+
+def test_a_member_function_changes_its_object(trace):
+    assert values(trace, 21) == [("by", 10)]
+    assert values(trace, 6) == [("this.id", 17)]
+    assert values(trace, 6, "caller") == [("t.id", 17)]
+
+
+def test_an_inout_parameter_in_a_header_at_each_round_of_a_loop(trace):
+    assert values(trace, 24) == [("i", 0), ("i", 1), ("i", 2)]
+    assert values(trace, 2, file="lib/twice.hlsli") == [("v", 15), ("v", 29)]
+    assert values(trace, 2, "caller", "lib/twice.hlsli") == [("x", 15), ("x", 29)]
+    # DXC goes on calling it `v` after the function has returned.
+    assert values(trace, 32) == [("x", -29)]
+
+
+def test_resources_are_named_by_element(trace):
+    assert values(trace, 23, "read") == [("Src[0][7]", 8)]
+    assert values(trace, 2, "read", "lib/twice.hlsli") == [("Src[1][0]", -1)] * 2
+    assert values(trace, 35, "write") == [("Dst[7].b", -29 + 17 - 3 + 1 + 1 + 4)]
+    assert values(trace, 36, "write") == [("Dst[7].a.x", 64), ("Dst[7].a.y", 163.5)]
+    assert trace["notes"] == []
+
+
+def test_what_only_one_targets_debug_info_has(traces):
+    cells = [(f"m[{n // 3}][{n % 3}]", value) for n, value in enumerate([1, 2, 3, 4, 5, 7])]
+    assert values(traces["spirv"], 22) == cells
+    assert values(traces["dxil"], 23, "held") == cells
+    assert values(traces["spirv"], 25) == [("b", "Src[1]")] * 2
+    (step,) = (step for step in traces["dxil"]["steps"] if step["line"] == 19)
+    assert step["values"][0]["text"] == "On"
+
+
+def test_active_lanes_follow_the_branch(trace):
+    lanes = {step["line"]: step["lanes"] for step in trace["steps"]}
+    assert (lanes[31], lanes[32], lanes[33]) == ([0, 1, 2, 3], [1, 3], [0, 1, 2, 3])
+
+
+def test_text_shows_only_the_lines_that_the_thread_runs(named):
+    text = named.run("trace", "-k", "nam", "--thread", "2,0,0", "--lines", "28-33").stdout
+    assert text.count("names.hlsl:28: pairs[id.x & 3].a = float2(x, 0.5);\n") == 2
+    assert text.count("pairs[2].a.xy = (9.0, 0.5)\n") == 2
+    assert "x = -x" not in text and "names.hlsl:27" not in text
+
+
+def test_an_instruction_range_selects_the_same_steps_again(named, traces):
+    (step,) = (step for step in traces["dxil"]["steps"] if step["line"] == 35)
+    span = "{}-{}".format(*step["instructions"])
+    args = ("-k", "names", "--thread", "7", "--target", "dxil")
+    assert by_target(named, *args, "--instructions", span)["dxil"]["steps"] == [step]
+    cut = by_target(named, *args, "--limit", "3")["dxil"]
+    assert cut["steps"] == traces["dxil"]["steps"][:3]
+    assert cut["omitted"] == len(traces["dxil"]["steps"]) - 3
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["-k", "nemes"], "did you mean `names`"),
+        (["-k", "names", "--thread", "8"], "no thread (8, 0, 0): it dispatches 8 x 1 x 1"),
+        (["-k", "names", "--thread", "x"], "--thread takes one to three numbers"),
+        (["-k", "names", "--lines", "9-3"], "--lines takes a number or an ascending range"),
+        (["-k", "names", "--wave-size", "5"], "the wave size must be one of"),
+        (["-k", "names", "-D", "A=1"], "no variant with A=1"),
+        (["-k", "names", "--compare", "--target", "dxil"], "both dxil and spirv"),
+    ],
+)
+def test_bad_usage(named, args, message):
+    assert message in named.run("trace", *args, status=2).stderr
+
+
+def test_a_shader_that_does_not_build_says_why(project):
+    one_case(project, "[numthreads(1, 1, 1)] void main() { nothing(); }", "")
+    assert "undeclared identifier 'nothing'" in project.run("trace", "-k", "it", status=1).stderr
+
+
+def test_doubtful_values_are_left_out(project):
+    shader = """
+        RWStructuredBuffer<float> Dst; StructuredBuffer<float> Unbound;
+        struct Bits { uint low : 4; uint high : 4; };
+        [numthreads(2, 1, 1)] void main(uint id : SV_DispatchThreadID) {
+          row_major float2x2 turned = float2x2(1, 2, 3, id);
+          float dead = Unbound[id] + 1;
+          Bits bits = (Bits)0; bits.high = id;
+          float live = turned[0][1] + bits.high + id * SCALE;
+          Dst[id] = live;
+        }
+    """
+    manifest = MANIFEST + "    variants = { SCALE = [1, 10] }"
+    one_case(project, shader, 'bind.Dst = { type = "float32", count = 2 }', manifest)
+    for trace in by_target(project, "-k", "it", "--thread", "1", "-D", "SCALE=10").values():
+        seen = {v["name"]: v["value"] for step in trace["steps"] for v in step["values"]}
+        assert seen["live"] == seen["Dst[1]"] == 13
+        assert not [name for name in seen if name.startswith(("dead", "bits"))]
+        assert seen.get("turned[0][1]", 2) == 2
+
+
+def test_compare_finds_the_line_that_reads_a_differently_laid_out_buffer(project):
+    shader = """
+        struct Item { float3 a; float3 b; };
+        RWStructuredBuffer<float> Dst; StructuredBuffer<Item> Src;
+        [numthreads(4, 1, 1)] void main(uint id : SV_DispatchThreadID) {
+          float first = Src[0].a.x;
+          float second = 0;
+          if (id == 2)
+            second = Src[0].b.x;
+          Dst[id] = first + second;
+        }
+    """
+    case = f"""
+        bind.Dst = {{ type = "float32", count = 4 }}
+        bind.Src = {{ type = "float32", data = {list(range(24))} }}
+    """
+    manifest = MANIFEST + '    severity.layout-mismatch = "off"'
+    found = data(one_case(project, shader, case, manifest), "-k", "it", "--compare", status=1)
+    parting = found["parting"]
+    assert (found["thread"], parting["file"], parting["line"]) == ([2, 0, 0], "a.hlsl", 7)
+    # A float3 takes 12 bytes in DXIL, and is aligned to 16 in SPIR-V.
+    assert {t: v["value"] for t, v in parting["values"].items()} == {"dxil": 3, "spirv": 4}
+
+
+def test_compare_finds_a_variable_before_the_write_that_it_spoils(project):
+    shader = """
+        RWStructuredBuffer<int> Dst;
+        #ifdef __spirv__
+        #define STEP(i) (i == 2 ? 5 : 1)
+        #else
+        #define STEP(i) 1
+        #endif
+        [numthreads(4, 1, 1)] void main(uint id : SV_DispatchThreadID) {
+          int sum = 0;
+          for (uint i = 0; i < id; i++)
+            sum += STEP(i);
+          Dst[id] = sum * 2;
+        }
+    """
+    one_case(project, shader, 'bind.Dst = { type = "int32", count = 4 }')
+    text = project.run("trace", "-k", "it", "--compare", status=1).stdout
+    assert "a.hlsl:10: the targets first part at `sum`, in thread 3,0,0" in text
+    assert "dxil: sum = 3\n  spirv: sum = 7" in text
+
+
+def test_compare_passes_where_the_targets_agree(named):
+    found = data(named, "-k", "names", "--compare", "--thread", "7")
+    assert (found["mismatches"], found["parting"]) == ([], None)
+
+
+def test_accesses_by_descriptor(project):
+    shader = """
+        Texture2D<float> Maps[4]; SamplerState Near; Texture2D<float> Dropped;
+        RWStructuredBuffer<float> Dst; AppendStructuredBuffer<uint> Log; StructuredBuffer<uint> Src[];
+        [numthreads(4, 1, 1)] void main(uint id : SV_DispatchThreadID) {
+          float a = Maps[NonUniformResourceIndex(id & 2)].SampleLevel(Near, 0.5, 0);
+          uint b = Src[NonUniformResourceIndex(id)][0];
+          Dst[id] = a + b;
+          if (b == 9) Log.Append(id);
+        }
+    """
+    case = """
+        bind.Maps = [MAP, MAP, MAP, MAP]
+        bind.Dropped = MAP
+        bind.Near = { sampler = {} }
+        bind.Src = [{ type = "uint32", data = [1] }, { type = "uint32", data = [2], index = 2 }]
+        bind.Dst = { type = "float32", count = 3 }
+        bind.Log = { type = "uint32", count = 4 }
+    """.replace("MAP", '{ type = "float32", size = [1, 1], data = [1] }')
+    targets = by_target(one_case(project, shader, case), "-k", "it", "--accesses", key="accesses")
+    assert len(targets) == 2
+    for found in targets.values():
+        assert {
+            (d["name"], d["index"]): sorted((u["kind"], u["line"], u["count"]) for u in d["uses"])
+            for d in found["descriptors"]
+        } == {
+            ("Dropped", None): [],
+            ("Dst", None): [("written", 6, 3), ("written out of bounds", 6, 1)],
+            ("Log", None): [],
+            ("Log's counter", None): [],
+            ("Maps", 0): [("sampled", 4, 2)],
+            ("Maps", 1): [],
+            ("Maps", 2): [("sampled", 4, 2)],
+            ("Maps", 3): [],
+            ("Near", None): [("sampled", 4, 4)],
+            ("Src", 0): [("read", 5, 1)],
+            ("Src", 1): [("not bound", 5, 1)],
+            ("Src", 2): [("read", 5, 1)],
+            ("Src", 3): [("out of range", 5, 1)],
+        }
+
+
+def test_accesses_in_a_heap(project):
+    shader = """
+        [numthreads(1, 1, 1)] void main() {
+          ByteAddressBuffer from = ResourceDescriptorHeap[0];
+          RWByteAddressBuffer to = ResourceDescriptorHeap[3];
+          to.Store(0, from.Load(0));
+        }
+    """
+    case = "bind.ResourceDescriptorHeap = [" + '{ type = "uint32", data = [1] },' * 4 + "]"
+    one_case(project, shader, case, "[project]\ntargets = ['dxil']" + MANIFEST)
+    text = project.run("trace", "-k", "it", "--accesses").stdout
+    assert "Heap[0]\n    read by compute #" in text and "Heap[3]\n    written by compute #" in text
+    assert "ResourceDescriptorHeap[1-2]: never touched" in text
