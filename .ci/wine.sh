@@ -46,7 +46,7 @@ echo "import sys, _winapi; vars(_winapi).pop('CopyFile2', None); sys.modules['_w
 
 [ $# -gt 0 ] || set -- tests/teams/test_windows.py tests/reflect/test_checks.py \
   tests/teams/test_toolchain.py::test_the_manifests_version_is_fetched_and_used \
-  tests/teams/test_remote.py::test_a_hit_needs_the_same_headers
+  tests/teams/test_remote.py::test_an_absent_share_is_not_made_and_is_tried_again
 # Windows Python cannot use every kind of Unix file as a standard stream, but it can use pipes.
 unset SHADERBUILD_DXC VULKAN_SDK PYTHONDONTWRITEBYTECODE
 true | timeout 400 "$wine" "$home/python/python.exe" -P -m pytest -q -p no:cacheprovider "$@" 2>&1 | cat
