@@ -62,6 +62,10 @@ class Module:
         self._code, self._metadata = text[max(start, 0) : split], text[split:]
         self._nodes: dict[str, Any] = {}
 
+    def has_attribute(self, name: str) -> bool:
+        """Whether any function has it."""
+        return f'"{name}"' in self._code.partition("\nattributes #")[2]
+
     def fields(self, struct: Type) -> tuple[Type, ...]:
         if not struct.name:
             return struct.inner

@@ -2,6 +2,9 @@
 
 from shaderbuild_gpusim.binding import Buffer, Texture, device_address
 from shaderbuild_gpusim.findings import Finding
+from shaderbuild_gpusim.graphics.pipeline import Pipeline
+from shaderbuild_gpusim.graphics.state import Depth, Draw, Target
+from shaderbuild_gpusim.graphics.vertex import PerInstance
 from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_gpusim.shader import Result, Shader
 from shaderbuild_gpusim.storage import Sampler
@@ -9,10 +12,15 @@ from shaderbuild_gpusim.storage import Sampler
 __all__ = [
     "BindingError",
     "Buffer",
+    "Depth",
+    "Draw",
     "Finding",
+    "PerInstance",
+    "Pipeline",
     "Result",
     "Sampler",
     "Shader",
+    "Target",
     "Texture",
     "device_address",
 ]

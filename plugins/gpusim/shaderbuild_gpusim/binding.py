@@ -72,6 +72,11 @@ def loose_globals(reflection: Reflection) -> set[str]:
     return {member.name for block in blocks for member in block.members}
 
 
+def names(reflection: Reflection) -> set[str]:
+    """All that can be bound."""
+    return interface(reflection).keys() | loose_globals(reflection)
+
+
 def slot_of(resource: Resource, target: str) -> Slot:
     kind = resource.descriptor_type
     if kind == "push" or kind.endswith(" heap"):
@@ -98,12 +103,17 @@ def detached(resource: Resource, value: Any) -> Any:
 
 class Bindings:
     def __init__(
-        self, reflection: Reflection, given: Mapping[str, Any], addressed: Mapping[str, Any]
+        self,
+        reflection: Reflection,
+        given: Mapping[str, Any],
+        addressed: Mapping[str, Any],
+        shared: Mapping[int, Bound] | None = None,
     ) -> None:
+        """`shared` is part of another stage's `made`: resources by the id of what was given."""
         self.tables: dict[Slot, Table] = {}
         self.by_name: dict[str, Any] = {}  # a resource, or a list of them
         self._target = reflection.target
-        self._made: dict[int, Bound] = {}
+        self.made = dict(shared or {})
         wanted, given = interface(reflection), dict(given)
         if loose := {name: given.pop(name) for name in loose_globals(reflection) & given.keys()}:
             given[GLOBALS] = {**given.get(GLOBALS, {}), **loose}
@@ -165,11 +175,11 @@ class Bindings:
     def _make(self, resource: Resource, name: str, value: Any) -> Bound:
         """An object that is bound twice is one resource."""
         writable = resource.access == "read_write"
-        if id(value) not in self._made:
-            made = self._made[id(value)] = _resource(resource, name, value)
+        if id(value) not in self.made:
+            made = self.made[id(value)] = _resource(resource, name, value)
             if isinstance(made, Memory):
                 made.writable = False
-        made = self._made[id(value)]
+        made = self.made[id(value)]
         if isinstance(made, Memory) and writable and not made.writable:
             made.make_writable()
         return made

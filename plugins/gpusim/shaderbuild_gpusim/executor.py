@@ -28,7 +28,10 @@ OPERATIONS: dict[str, Callable[..., Data]] = {
     **sampling.OPERATIONS,
     **waves.OPERATIONS,
     "input": lambda frame, instruction: [frame.pick(frame.batch.input(*instruction.detail))],
-    "probe": lambda frame, instruction, *args: instruction.detail(frame, *args),
+    # Both call their detail. A probe stays even if nothing uses its results.
+    **dict.fromkeys(
+        ("probe", "stage"), lambda frame, instruction, *args: instruction.detail(frame, *args)
+    ),
 }
 """Those that see more than their arguments. Each gives a sequence, with an entry a result."""
 

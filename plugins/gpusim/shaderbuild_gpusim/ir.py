@@ -14,9 +14,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from shaderbuild_gpusim.graphics.ports import Ports
 
 Type: TypeAlias = np.dtype[Any]
 Data: TypeAlias = Any
@@ -121,6 +124,7 @@ class Program:
     variables: list[Variable]
     group_size: tuple[int, int, int] = (1, 1, 1)
     square_quads: bool = False  # a quad is 2x2 threads instead of four in a row
+    ports: "Ports | None" = None
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:

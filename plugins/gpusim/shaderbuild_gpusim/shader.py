@@ -25,6 +25,7 @@ from shaderbuild_gpusim.dxil import listing
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.executor import Executable, StepLimit
 from shaderbuild_gpusim.findings import Finding, Findings
+from shaderbuild_gpusim.graphics.helpers import with_helpers
 from shaderbuild_gpusim.ir import Data, Program, Unsupported
 from shaderbuild_gpusim.machine import BindingError, Machine
 from shaderbuild_gpusim.spirv import decoder as spirv_decoder
@@ -37,6 +38,7 @@ MAX_GROUPS = 65535  # along each axis
 MAX_GROUP_THREADS = 1024
 MAX_THREADS = 1 << THREAD_BITS - 1
 MAX_STEPS = 1_000_000
+_STAGES = ("compute", "vertex", "amplification", "mesh", "pixel")
 
 
 class Result:
@@ -112,14 +114,17 @@ class Shader:
             if constants and each.name in constants
         )
         if key not in self._programs:
-            if self.reflection.stage != "compute":
+            if self.reflection.stage not in _STAGES:
                 raise Unsupported(f"a {self.reflection.stage} shader")
+            entry = self.reflection.entry_points[0]
             if isinstance(self._module, Index):
-                program = spirv_decoder.decode(self._module, dict(key), self.decoder)
+                program = spirv_decoder.decode(self._module, entry, dict(key), self.decoder)
             else:
-                program = dxil_decoder.decode(self._module, self.decoder)
-            program.group_size = size = self.reflection.entry_points[0].group_size or (1, 1, 1)
+                program = dxil_decoder.decode(self._module, entry, self.decoder)
+            program.group_size = size = entry.group_size or (1, 1, 1)
             program.square_quads &= size[0] % 2 == size[1] % 2 == 0
+            if entry.stage == "pixel" and program.ports:
+                program = with_helpers(program, program.ports.helpers_in_waves)
             self._programs[key] = program
         return self._programs[key]
 
@@ -137,7 +142,7 @@ class Shader:
         checkers: Sequence[Callable[[Findings], Observer]] = (),
     ) -> Result:
         """Run once. The arrays in `bind` are left as they are. Raises BindingError."""
-        grid, wave_size = self.grid(groups), self._wave_size(wave_size)
+        grid, wave_size = self.grid(groups), self.wave_size(wave_size)
         constants = constants or {}
         for name in constants.keys() - self.constants:
             raise fields.unknown("specialization constant", name, self.constants)
@@ -148,6 +153,8 @@ class Shader:
             decoded = self.program(constants)
         except Unsupported as error:
             return Result({}, self.located([unsupported(error)]), finished)
+        if self.reflection.stage != "compute":
+            raise BindingError(f"a {self.reflection.stage} shader is drawn with, not dispatched")
 
         def run(bindings: binding.Bindings, watching: Sequence[Observer]) -> None:
             program = decoded
@@ -167,9 +174,7 @@ class Shader:
                 run(fresh(), [Undefined(findings, bounds.overreads)])
             finished = True
         except StepLimit as limit:
-            message = f"this loop is still running after {max_steps:,} instructions"
-            thread = limit.frame.describe()
-            findings.add(Finding("step-limit", "error", message, "", thread, limit.ordinal))
+            findings.add(endless(limit, max_steps))
         return Result(bindings.by_name, self.located(list(findings)), finished)
 
     def located(self, findings: Sequence[Finding]) -> list[Finding]:
@@ -205,7 +210,7 @@ class Shader:
         x, y, z = (*map(int, groups), 1, 1)[:3]
         return x, y, z
 
-    def _wave_size(self, asked: int | None) -> int:
+    def wave_size(self, asked: int | None) -> int:
         allowed = self.wave_sizes
         if asked is not None and asked not in allowed:
             raise BindingError(f"the wave size must be one of {allowed}, not {asked}")
@@ -215,6 +220,11 @@ class Shader:
 def unsupported(error: Unsupported) -> Finding:
     message = f"the simulator does not implement {error}"
     return Finding("unsupported", "error", message, ordinal=error.ordinal)
+
+
+def endless(limit: StepLimit, max_steps: int) -> Finding:
+    message = f"this loop is still running after {max_steps:,} instructions"
+    return Finding("step-limit", "error", message, "", limit.frame.describe(), limit.ordinal)
 
 
 def nearest(sites: Sequence[Site], ordinal: int) -> Site:

@@ -7,13 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from shaderbuild_gpusim.graphics.state import Comparison
 from shaderbuild_gpusim.ir import U8, Data, Space, Type
 
 Filter = Literal["point", "linear"]
 Address = Literal["wrap", "mirror", "clamp", "border", "mirror_once"]
-Comparison = Literal[
-    "never", "less", "equal", "less_equal", "greater", "not_equal", "greater_equal", "always"
-]
 
 
 class Memory:

@@ -26,14 +26,14 @@ _UNSET = constant(U16, 2)
 _MOST_ORIGINS = 0xFFFF
 
 
-class _Origin(NamedTuple):
+class Origin(NamedTuple):
     cause: str
     code: str = "uninitialized-read"
     resource: str = ""
     ordinal: int | None = None
 
 
-_PAST_THE_END = _Origin("", "out-of-bounds")  # `bounds` has the message
+_PAST_THE_END = Origin("", "out-of-bounds")  # `bounds` has the message
 
 
 def _either(a: Data, b: Data) -> Data:
@@ -68,7 +68,7 @@ class Undefined(Rewriter, Observer):
     def __init__(self, findings: Findings, overreads: Iterable[Instruction] = ()) -> None:
         self._findings = findings
         self._overreads = set(overreads)
-        self._origins = [_Origin("a variable is used before it is given a value")] * 3
+        self._origins = [Origin("a variable is used before it is given a value")] * 3
         self._shadows: dict[Value, Value] = {}
 
     def instrument(self, program: Program) -> Program:
@@ -146,7 +146,7 @@ class Undefined(Rewriter, Observer):
             found = self._apply(_either, found, shadow)
         return found
 
-    def _origin(self, *origins: _Origin) -> int:
+    def _origin(self, *origins: Origin) -> int:
         if len(self._origins) + len(origins) > _MOST_ORIGINS:
             return int(_UNSET.constant) - len(origins) + 1
         self._origins += [each._replace(ordinal=self.builder.ordinal) for each in origins]
@@ -165,7 +165,7 @@ class Undefined(Rewriter, Observer):
     def _across_lanes(self, instruction: Instruction, shadows: list[Value]) -> Value:
         builder, op = self.builder, instruction.op
         if op == "wave_read":
-            origin = self._origin(_Origin("a wave or quad operation reads an inactive lane"))
+            origin = self._origin(Origin("a wave or quad operation reads an inactive lane"))
             theirs = builder.op(op, shadows[0], instruction.args[1])
             return self._any_of([self._apply(partial(_loaded, origin, 0), theirs), shadows[1]])
         if op == "wave_first":
@@ -182,7 +182,7 @@ class Undefined(Rewriter, Observer):
         name = variable.name if variable else ""
         if op != "store":
             origin = self._origin(
-                _Origin(f"{label(name)} is read before it is written", resource=name),
+                Origin(f"{label(name)} is read before it is written", resource=name),
                 _PAST_THE_END,
             )
             loaded = partial(_loaded, origin, variable.size - size if variable else 1 << 62)

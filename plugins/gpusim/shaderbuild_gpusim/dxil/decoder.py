@@ -1,4 +1,4 @@
-"""LLVM's own instructions. The `dx.op` calls are in `intrinsics` and `resources`."""
+"""LLVM's own instructions. The `dx.op` calls are in `intrinsics`, `resources` and `stages`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,7 +13,9 @@ from shaderbuild_gpusim.calls import Call
 from shaderbuild_gpusim.dxil import intrinsics, listing
 from shaderbuild_gpusim.dxil.operands import Layout, literal, scalar, typed
 from shaderbuild_gpusim.dxil.resources import Resources
+from shaderbuild_gpusim.dxil.stages import Stage
 from shaderbuild_gpusim.ir import BOOL, OFFSET, U32, Program, Space, Unsupported, Value, constant
+from shaderbuild_reflect.model import EntryPoint
 
 _BINARY = {
     **{name: name for name in "add sub mul udiv sdiv urem srem frem and or xor shl".split()},
@@ -36,9 +38,11 @@ _TARGET = re.compile(rf"(?:(\S+), )?label %({llvm.NAME})")
 _CALL = re.compile(rf"(.*?) @({llvm.NAME})\((.*)\)$")
 
 
-def decode(module: Module, kind: Callable[[Module], "Decoder"]) -> Program:
+def decode(module: Module, entry: EntryPoint, kind: Callable[[Module], "Decoder"]) -> Program:
     decoder = kind(module)
     builder = decoder.builder
+    stage = Stage(builder, module, entry)
+    decoder.operations |= stage.operations
     try:
         decoder.inline(module.metadata("dx.entryPoints")[0][0].name, [], llvm.Type("void"))
     except Unsupported as error:
@@ -48,7 +52,7 @@ def decode(module: Module, kind: Callable[[Module], "Decoder"]) -> Program:
     blocks = flow.finish(builder.entry)
     # Shader model 6.6 gave compute shaders the quads of pixel shaders.
     square = builder.uses_quads and module.metadata("dx.shaderModel")[0][1:] >= (6, 6)
-    return Program(blocks, builder.variables, square_quads=square)
+    return Program(blocks, builder.variables, square_quads=square, ports=stage.ports)
 
 
 def _source_name(name: str) -> str:
@@ -64,6 +68,9 @@ class Decoder:
         self._layout = Layout(module)
         self._bodies = listing.read(module)
         self._resources = Resources(self.builder, module)
+        self.operations = self._resources.operations | {
+            opcode: partial(each, self.builder) for opcode, each in intrinsics.OPERATIONS.items()
+        }
         self._constants: dict[str, Any] = {}
         self._globals: dict[str, Pointer] = {}
         # A local is a Value, a Pointer, or a sequence for a struct.
@@ -266,10 +273,7 @@ class Decoder:
             return self.inline(name, self._operands(found[3]), result)
         number = re.match(r"i32 (\d+)", found[3]) if name.startswith("dx.op.") else None
         opcode = int(number[1]) if number else -1
-        translate = self._resources.operations.get(opcode)
-        if opcode in intrinsics.OPERATIONS:
-            translate = partial(intrinsics.OPERATIONS[opcode], self.builder)
-        if not translate:
+        if not (translate := self.operations.get(opcode)):
             raise Unsupported(f"the DXIL operation `{name}`" + f" ({opcode})" * bool(number))
         fields = self._module.fields(result) if result.kind == "struct" else [result]
         types = [scalar(field) for field in fields if field.bits]

@@ -17,7 +17,7 @@ from shaderbuild_gpusim.ops.memory import Operation, through_handle
 from shaderbuild_gpusim.ops.texels import channels, to_shader
 from shaderbuild_gpusim.storage import Image, Sampler
 
-_COMPARE: dict[str, Callable[[Data, Data], Data]] = {
+COMPARE: dict[str, Callable[[Data, Data], Data]] = {
     "never": lambda reference, texel: np.zeros_like(texel),
     "less": operator.lt,
     "equal": operator.eq,
@@ -114,7 +114,7 @@ class _Lookup:
         if border.any():
             rows[border] = self.sampler.border[: rows.shape[1]]
         if self.reference is not None:
-            rows = _COMPARE[self.sampler.compare](self.reference, rows).astype(F32)
+            rows = COMPARE[self.sampler.compare](self.reference, rows).astype(F32)
         return rows
 
     def filter(self, level: Data, linear: Data) -> Data:

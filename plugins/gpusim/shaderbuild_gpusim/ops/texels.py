@@ -44,7 +44,7 @@ def to_shader(image: Image, rows: Data, type: Type) -> Data:
     return rows.astype(type, copy=False)
 
 
-def _to_storage(image: Image, rows: Data) -> Data:
+def to_storage(image: Image, rows: Data) -> Data:
     stored = image.data.dtype
     _check_format(image, rows.dtype)
     if stored.kind == "f":
@@ -109,7 +109,7 @@ def _store(
     rows = np.zeros((len(index), image.data.shape[1] << in_halves), values[0].dtype)
     for column, value in zip(rows.T, values, strict=False):
         column[:] = value
-    rows = rows.view(image.data.dtype) if in_halves else _to_storage(image, rows)
+    rows = rows.view(image.data.dtype) if in_halves else to_storage(image, rows)
     size = image.texel_size
     announce(Access("store", instruction, frame, image, index * size, size, rows))
     image.data[index] = rows

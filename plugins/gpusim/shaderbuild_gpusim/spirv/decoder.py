@@ -16,6 +16,8 @@ from shaderbuild_gpusim.calls import Call, Site
 from shaderbuild_gpusim.ir import U32, Program, Unsupported, Value, constant, undefined
 from shaderbuild_gpusim.spirv import arithmetic, glsl, images, pointers, waves
 from shaderbuild_gpusim.spirv.context import Context, Scalars, Translation
+from shaderbuild_gpusim.spirv.stages import Stage
+from shaderbuild_reflect.model import EntryPoint
 
 _TRANSLATIONS: dict[str, Translation] = {
     **arithmetic.TRANSLATIONS,
@@ -29,10 +31,14 @@ _ZERO_ROUNDING = 4463  # RoundingModeRTZ
 
 
 def decode(
-    index: Index, specialization: Mapping[int, float], kind: Callable[..., "Decoder"]
+    index: Index,
+    entry: EntryPoint,
+    specialization: Mapping[int, float],
+    kind: Callable[..., "Decoder"],
 ) -> Program:
     decoder = kind(index, specialization)
     builder = decoder.context.builder
+    decoder.stage = stage = Stage(decoder.context, entry)
     modes = {item.operands[1] for item in index.by_op["OpExecutionMode"]}
     if _ZERO_ROUNDING in modes:
         raise Unsupported("the SPIR-V execution mode RoundingModeRTZ")
@@ -43,7 +49,10 @@ def decode(
         error.ordinal = builder.ordinal
         raise
     return Program(
-        flow.finish(builder.entry), builder.variables, square_quads=_SQUARE_QUADS in modes
+        flow.finish(builder.entry),
+        builder.variables,
+        square_quads=_SQUARE_QUADS in modes,
+        ports=stage.ports,
     )
 
 
@@ -75,6 +84,8 @@ def sites(index: Index) -> list[Site]:
 
 
 class Decoder:
+    stage: Stage
+
     def __init__(self, index: Index, specialization: Mapping[int, float]) -> None:
         self.context = Context(index)
         self._specialization = specialization
@@ -103,7 +114,7 @@ class Decoder:
             context.type_of[item.id] = item.type
             if item.op == "OpPhi":
                 context.values[item.id] = self._phi(call, item)
-            elif item.type or item.op in _TRANSLATIONS:
+            elif item.type or item.op in _TRANSLATIONS or self.stage.handles(item):
                 context.values[item.id] = self._value(item)
             else:
                 self._control(call, item)
@@ -145,6 +156,8 @@ class Decoder:
 
     def _value(self, item: Instruction) -> Any:
         context, words = self.context, item.operands
+        if self.stage.handles(item):
+            return self.stage.translate(item)
         if item.op in _TRANSLATIONS:
             return _TRANSLATIONS[item.op](context, item)
         match item.op:

@@ -1,0 +1,1 @@
+"""Vertex and mesh pipelines, and the rasteriser between them and a pixel shader."""

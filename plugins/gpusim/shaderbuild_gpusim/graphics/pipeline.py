@@ -1,0 +1,178 @@
+"""Draw with vertex, amplification, mesh and pixel shaders, and get arrays and findings."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shaderbuild_gpusim import binding, fields
+from shaderbuild_gpusim.checkers.uniformity import Uniformity
+from shaderbuild_gpusim.events import Observer
+from shaderbuild_gpusim.executor import StepLimit
+from shaderbuild_gpusim.findings import Finding, Findings
+from shaderbuild_gpusim.graphics import mesh, pixel, ports, vertex
+from shaderbuild_gpusim.graphics.geometry import Geometry
+from shaderbuild_gpusim.graphics.runner import Runner, StageBounds, StageRaces, StageUndefined
+from shaderbuild_gpusim.graphics.state import Draw
+from shaderbuild_gpusim.graphics.targets import Targets
+from shaderbuild_gpusim.ir import U32, Data, Program, Unsupported
+from shaderbuild_gpusim.machine import BindingError
+from shaderbuild_gpusim.shader import MAX_STEPS, Result, Shader, endless, unsupported
+from shaderbuild_gpusim.storage import Memory
+
+_CHAINS = {
+    "vertex",
+    "vertex pixel",
+    "mesh",
+    "mesh pixel",
+    "amplification",
+    "amplification mesh",
+    "amplification mesh pixel",
+}
+GROUPS = "DISPATCHMESH0"
+"""The result that holds the counts which each amplification group gave."""
+
+
+class Drawn(Result):
+    """`result[name]` is also a target, or what the last stage before the rasteriser put out."""
+
+    def __init__(self, stages: int) -> None:
+        self.resources: dict[str, Any] = {}
+        self.by_stage: list[list[Finding]] = [[] for _ in range(stages)]
+        self.findings, self.finished = [], False
+        self.outputs: set[str] = set()  # the names that are not the shaders' resources
+        self.matrices: set[str] = set()  # outputs whose rows the two targets cut differently
+
+    def __getitem__(self, name: str) -> Data:
+        return super().__getitem__(self.key(name))
+
+    def key(self, name: str) -> str:
+        return name if name in self.resources else ports.semantic(name)
+
+
+class Pipeline:
+    """Shaders for one target, in the order in which they run."""
+
+    def __init__(self, *shaders: Shader) -> None:
+        self.shaders = shaders
+        self._stages = [shader.reflection.stage for shader in shaders]
+        if len({shader.reflection.target for shader in shaders}) != 1:
+            raise BindingError("a pipeline's shaders must all be for one target")
+
+    def programs(self, constants: Mapping[str, float] | None = None) -> Iterator[Program]:
+        """Raises Unsupported at the shader that is."""
+        for shader in self.shaders:
+            program, emits = shader.program(constants), shader.reflection.entry_points[0].mesh
+            if emits and emits.topology != "triangle" and "pixel" in self._stages:
+                raise Unsupported(f"rasterising a {emits.topology}")
+            yield program
+        if " ".join(self._stages) not in _CHAINS:
+            raise BindingError(
+                "a pipeline is vertex and pixel shaders, or amplification, mesh and pixel shaders, "
+                f"not {', '.join(self._stages)}: name the first as `source` and the rest in `then`"
+            )
+
+    def draw(
+        self,
+        draw: Draw | None = None,
+        bind: Mapping[str, Any] | None = None,
+        *,
+        attributes: Mapping[str, Any] | None = None,
+        indices: Data = None,
+        groups: Sequence[int] = (1, 1, 1),
+        wave_size: int | None = None,
+        constants: Mapping[str, float] | None = None,
+        addressed: Mapping[str, Any] | None = None,
+        check: bool = True,
+        max_steps: int = MAX_STEPS,
+        observers: Sequence[Observer] = (),
+        checkers: Sequence[Callable[[Findings], Observer]] = (),
+    ) -> Drawn:
+        """Run once. `groups` is for a mesh pipeline. Raises BindingError."""
+        result, programs = Drawn(len(self.shaders)), []
+        findings = [Findings() for _ in self.shaders]
+        inputs = (draw or Draw(), attributes or {}, indices, groups)
+
+        def run(result: Drawn, watching: Sequence[Sequence[Observer]]) -> None:
+            bindings = list(self._bindings(bind or {}, constants or {}, addressed or {}))
+            runners = [
+                Runner(program, bound.tables, own, found, shader.wave_size(wave_size), max_steps)
+                for shader, program, bound, own, found in zip(
+                    self.shaders, programs, bindings, watching, findings, strict=True
+                )
+            ]
+            for bound in bindings:
+                result.resources |= bound.by_name
+            with np.errstate(all="ignore"):
+                self._run(result, runners, *inputs)
+
+        try:
+            for program in self.programs(constants):
+                programs.append(program)
+            bounds, kinds = [*map(StageBounds, findings)], (StageRaces, Uniformity, StageUndefined)
+            checking = [
+                [own, *(checker(found) for checker in (*kinds, *checkers))] if check else []
+                for own, found in zip(bounds, findings, strict=True)
+            ]
+            run(result, [[*own, *observers] for own in checking])
+            if any(each.overreads for each in bounds):
+                pairs = zip(findings, bounds, strict=True)
+                run(Drawn(0), [[StageUndefined(found, own.overreads)] for found, own in pairs])
+            result.finished = True
+        except Unsupported as error:
+            findings[len(programs)].add(unsupported(error))
+        except StepLimit as limit:
+            assert isinstance(limit.frame.machine, Runner)
+            limit.frame.machine.findings.add(endless(limit, max_steps))
+        result.by_stage = [s.located(list(f)) for s, f in zip(self.shaders, findings, strict=True)]
+        result.findings = [finding for own in result.by_stage for finding in own]
+        return result
+
+    def _bindings(
+        self, bind: Mapping[str, Any], constants: Mapping[str, float], addressed: Mapping[str, Any]
+    ) -> Iterator[binding.Bindings]:
+        """Stages share all but their constant buffers, which each lays out for itself."""
+        names = [binding.names(shader.reflection) for shader in self.shaders]
+        for name in bind.keys() - (known := set[str]().union(*names)):
+            raise fields.unknown("binding", name, known)
+        shared: dict[int, Any] = {}
+        for shader, own in zip(self.shaders, names, strict=True):
+            given = {name: value for name, value in {**constants, **bind}.items() if name in own}
+            made = binding.Bindings(shader.reflection, given, addressed, shared)
+            values = [*addressed.values()]
+            for name, resource in binding.interface(shader.reflection).items():
+                if resource.kind != "constant_buffer" and name in given:
+                    values += given[name] if resource.is_array else [given[name]]
+            shared |= {id(each): made.made[id(each)] for each in values if id(each) in made.made}
+            yield made
+
+    def _run(self, result: Drawn, runners: Sequence[Runner], draw: Draw, *inputs: Any) -> None:
+        stages, outputs = dict(zip(self._stages, runners, strict=True)), dict[str, Data]()
+        shading = stages.get("pixel")
+        targets = Targets(draw, shading.ports) if shading else None
+        wanted = {read.cell.place for read in pixel.reads(shading.program)} if shading else None
+        attributes, indices, groups = inputs
+        geometry: Geometry | None = None
+        if "vertex" in stages:
+            geometry = vertex.run(stages["vertex"], draw, attributes, indices, wanted)
+        else:
+            grid = self.shaders[0].grid(groups)
+            tasks = mesh.Tasks(np.array([grid]))
+            if "amplification" in stages:
+                tasks = mesh.amplify(stages["amplification"], grid)
+                outputs[GROUPS] = tasks.grids.astype(U32)
+            for shader in self.shaders:
+                if limits := shader.reflection.entry_points[0].mesh:
+                    geometry = mesh.run(stages["mesh"], limits, tasks, wanted)
+        if geometry:
+            outputs |= geometry.vertices | geometry.primitives
+            result.matrices = {c.semantic for o in geometry.outputs if o.matrix for c in o.cells}
+        made: dict[str, Memory] = {name: Memory(name, rows) for name, rows in outputs.items()}
+        if geometry and shading and targets:
+            if ports.POSITION not in geometry.vertices:
+                raise BindingError("the stage before the pixel shader has no SV_Position")
+            inverts_w = self.shaders[0].reflection.target == "spirv"
+            pixel.PixelStage(shading, geometry, draw, inverts_w).run(targets)
+            made |= targets.resolved()
+        result.outputs = made.keys() - result.resources.keys()
+        result.resources = made | result.resources

@@ -1,0 +1,47 @@
+"""What a draw is told besides its shaders and resources. Case files use these as they are."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+MAX_SIZE = 16384  # pixels along an axis
+
+Count = Annotated[int, Meta(ge=1)]
+Side = Annotated[int, Meta(ge=1, le=MAX_SIZE)]
+Comparison = Literal[
+    "never", "less", "equal", "less_equal", "greater", "not_equal", "greater_equal", "always"
+]
+
+
+class _Table(Struct, forbid_unknown_fields=True, frozen=True, omit_defaults=True):
+    pass
+
+
+class Target(_Table, frozen=True):
+    """Without a `type` it has the shader's. 8 and 16 bits that it sees as floats are normalised."""
+
+    type: Literal[
+        "uint8", "int8", "uint16", "int16", "uint32", "int32", "float16", "float32", None
+    ] = None
+    channels: Literal[1, 2, 3, 4, None] = None
+    clear: tuple[float, float, float, float] = (0, 0, 0, 0)
+
+
+class Depth(_Table, frozen=True):
+    compare: Comparison = "less"
+    write: bool = True
+    clear: float = 1
+
+
+class Draw(_Table, frozen=True):
+    """`front` is the winding, as seen in the image, of a triangle that faces the viewer."""
+
+    vertices: Count | None = None
+    instances: Count = 1
+    topology: Literal["triangle_list", "triangle_strip"] = "triangle_list"
+    size: tuple[Side, Side] = (64, 64)
+    samples: Literal[1, 2, 4, 8] = 1
+    cull: Literal["none", "front", "back"] = "none"
+    front: Literal["clockwise", "counterclockwise"] = "clockwise"
+    depth: Depth | None = None
+    targets: tuple[Target, ...] = ()
