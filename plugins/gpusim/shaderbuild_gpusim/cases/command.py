@@ -19,6 +19,9 @@ def test(
     auto: Annotated[
         bool, typer.Option("--auto", help="Make up inputs for every compute shader instead")
     ] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Accept the images that differ or are missing")
+    ] = False,
     junit: Annotated[str | None, typer.Option(metavar="FILE", help="Write JUnit XML")] = None,
     jobs: common.Jobs = None,
     target: common.Targets = None,
@@ -30,4 +33,4 @@ def test(
     from shaderbuild_gpusim.cases import testing
 
     settings = common.settings(config, target, only, jobs, cases=cases)
-    raise typer.Exit(testing.run(folder, settings, case or [], auto, junit, json))
+    raise typer.Exit(testing.run(folder, settings, case or [], auto, junit, json, update))

@@ -24,6 +24,8 @@ def unmet(
             memory = memories[index] if index < len(memories) else None
             if memory is None:
                 raise BindingError(f"expect.{name}: no buffer or texture is bound at index {index}")
+            if spec.image:
+                raise BindingError(f"expect.{name}: only a draw's result takes an `image`")
             if spec.counter is not None and result.counter(name, index) != spec.counter:
                 found = result.counter(name, index)
                 yield f"the counter of {memory.label} is {found}, not {spec.counter}"

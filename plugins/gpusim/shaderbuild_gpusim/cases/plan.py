@@ -1,6 +1,7 @@
 """Pairs cases with the artifacts that they run on: one group for each case and variant."""
 
 import difflib
+import itertools
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -54,19 +55,42 @@ def _written(
             continue  # it belongs to another project, inside this one
         for line, case in schema.parse(project.files.read(path) or b"", path):
             place = f"{path}:{line}: case `{case.name}`"
-            spelled = posixpath.join(posixpath.dirname(path), case.source.replace("\\", "/"))
-            source = _known(project.path(spelled, place), list(by_source), place)
+            stages = []
+            for each in (case, *case.then):
+                choice = schema.Choice(source=each) if isinstance(each, str) else each
+                spelled = posixpath.join(posixpath.dirname(path), choice.source.replace("\\", "/"))
+                source = _known(project.path(spelled, place), list(by_source), place)
+                matching = _matching(project, choice, case.targets, by_source[source], place)
+                stages.append(list(_variants(matching)))
             params = {
                 "case": _packed(case, place),
                 "file": path,
                 "line": line,
                 "checkers": checkers,
             }
-            for variant, members in _variants(_matching(project, case, by_source[source], place)):
+            for variant, members in _pipelines(stages, place):
                 name = f"case/{path}/{case.name}/{variant}"
                 yield Run(
                     path, case.name, variant, _group(project, name, "run_case", params, members)
                 )
+
+
+def _pipelines(
+    stages: Sequence[Sequence[tuple[str, list[Artifact]]]], place: str
+) -> list[tuple[str, list[Artifact]]]:
+    """A variant of each stage, agreeing on their defines. Members go by stage, then by target."""
+    found = []
+    for chosen in itertools.product(*stages):
+        targets = set.intersection(*({a.shader.target for a in own} for _, own in chosen))
+        defines = {pair for _, own in chosen for pair in own[0].defines.items()}
+        if targets and len(defines) == len(dict(defines)):
+            label = " ".join(dict.fromkeys(word for name, _ in chosen for word in name.split()))
+            ordered = (sorted(own, key=lambda a: a.shader.target) for _, own in chosen)
+            members = [a for own in ordered for a in own if a.shader.target in targets]
+            found.append((label, members if len(stages) > 1 else chosen[0][1]))
+    if all(stages) and not found:
+        raise UsageError(f"{place}: no variants of its shaders agree on a target and their defines")
+    return found
 
 
 def _made_up(project: Project, artifacts: Sequence[Artifact]) -> Iterator[Run]:
@@ -97,9 +121,9 @@ def _known(source: str, sources: list[str], place: str) -> str:
 
 
 def _matching(
-    project: Project, case: schema.Case, artifacts: list[Artifact], place: str
+    project: Project, case: schema.Choice, targets: list[str], artifacts: list[Artifact], place: str
 ) -> list[Artifact]:
-    for target in case.targets:
+    for target in targets:
         project.schema.check_target(target, place)
     wanted, found = spell(case.defines), []
     for artifact in artifacts:
@@ -108,7 +132,7 @@ def _matching(
         if (
             all(defines.get(name) == wanted.get(name) for name in case.defines)
             and case.entry in (None, artifact.shader.entry)
-            and artifact.shader.target in (case.targets or _TARGETS)
+            and artifact.shader.target in (targets or _TARGETS)
         ):
             found.append(artifact)
     if not found:

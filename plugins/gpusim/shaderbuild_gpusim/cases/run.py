@@ -7,7 +7,7 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from shaderbuild_gpusim import binding, fields
-from shaderbuild_gpusim.api import BindingError, Finding, Result, Shader
+from shaderbuild_gpusim.api import BindingError, Draw, Finding, Result, Shader
 from shaderbuild_gpusim.cases import expectations
 from shaderbuild_gpusim.cases.contents import Loader
 from shaderbuild_gpusim.cases.mismatch import Side, mismatches
@@ -48,7 +48,9 @@ def run_case(
     if not shaders:
         return
     known = interfaces(shaders)
-    _check_names(case, shaders, set(known), in_source)
+    if case.then or case.attributes or case.indices or case.draw != Draw():
+        raise BindingError("a compute shader takes no `then`, `draw`, `attributes` or `indices`")
+    check_names(case, shaders, set(known), in_source)
     loader = Loader(case, read, known)
     dispatches = [dispatcher(case, loader, shader) for shader in shaders]
     for wave_size in wave_sizes(case, shaders):
@@ -60,9 +62,7 @@ def run_case(
             yield from (Seen(finding, target, wave_size) for finding in result.findings)
             if not result.finished:
                 continue
-            for message in expectations.unmet(
-                case, loader, _whole(result, case, loader), resources
-            ):
+            for message in expectations.unmet(case, loader, whole(result, case, loader), resources):
                 yield Seen(Finding("unexpected-value", "error", message), target, wave_size)
             rerun = partial(_rerun, run)
             sides.append(Side(target, shader.program(case.constants), resources, result, rerun))
@@ -92,13 +92,13 @@ def _rerun(run: Callable[..., Result], observer: Observer) -> Result:
     return run(check=False, observers=[observer])
 
 
-def _whole(result: Result, case: Case, loader: Loader) -> Result:
+def whole(result: Result, case: Case, loader: Loader) -> Result:
     """With the expected resources that the compiler dropped, which stay as they were bound."""
     dropped = {name: loader.unused(name) for name in case.expect if name not in result.resources}
     return Result({**result.resources, **dropped}, result.findings, result.finished)
 
 
-def _check_names(
+def check_names(
     case: Case, shaders: Sequence[Shader], known: set[str], in_source: Callable[[str], bool]
 ) -> None:
     for name in case.expect.keys() - case.bind.keys() - case.addressed.keys():
@@ -114,7 +114,7 @@ def _check_names(
 def dispatcher(case: Case, loader: Loader, shader: Shader) -> Callable[..., Result]:
     shader.grid(case.dispatch or [1])  # before any data is made for it
     resources = binding.interface(shader.reflection)
-    used = resources.keys() | binding.loose_globals(shader.reflection)
+    used = binding.names(shader.reflection)
     bind: dict[str, Any] = {n: loader.bind(n, resources.get(n)) for n in case.bind if n in used}
     return partial(
         shader.dispatch,

@@ -9,6 +9,7 @@ from shaderbuild.errors import UsageError, suggest
 from shaderbuild.options import convert
 from shaderbuild.project import parse_toml
 from shaderbuild.text import decode
+from shaderbuild_gpusim.graphics.state import Draw
 
 MAX_FILE_BYTES = 4 << 20
 
@@ -66,13 +67,38 @@ class Expect(Contents):
     epsilon: Annotated[float, Meta(ge=0)] = 0.0
     ordered: bool = True
     index: Word | None = None
+    image: Annotated[str, Meta(pattern=r"(?i)\.png$")] | None = None
+    tolerance: Annotated[int, Meta(ge=0, le=255)] = 1
+    outliers: Word = 0
 
 
-class Case(_Table):
+class Attribute(Contents):
+    channels: Literal[1, 2, 3, 4] | None = None
+    per_instance: bool = False
+
+
+class Pictures(Struct):
+    """What a failed `image` leaves: the actual PNG, and maybe the expected and the difference."""
+
     name: str
+    file: str
+    pngs: dict[str, bytes]
+
+
+class Choice(_Table):
+    """Artifacts of one shader."""
+
     source: str
     entry: str | None = None
     defines: dict[str, str | int | float | bool] = {}
+
+
+class Case(Choice, kw_only=True):
+    name: str
+    then: Annotated[list[str | Choice], Meta(max_length=4)] = []
+    draw: Draw = Draw()
+    attributes: dict[str, Attribute] = {}
+    indices: Contents | None = None
     targets: list[str] = []
     dispatch: Annotated[list[Positive], Meta(min_length=1, max_length=3)] = []
     wave_sizes: list[Literal[4, 8, 16, 32, 64, 128]] = []
@@ -106,7 +132,13 @@ def parse(data: bytes, path: str) -> list[tuple[int, Case]]:
 
 def _case(table: Any, place: str) -> Case:
     # One entry at a time, because msgspec's errors leave out the keys of tables.
-    for section, kind in (("bind", Bind), ("addressed", Bind), ("expect", Expect)):
+    sections: dict[str, Any] = {
+        "bind": Bind,
+        "addressed": Bind,
+        "expect": Expect,
+        "attributes": Attribute,
+    }
+    for section, kind in sections.items():
         entries = table.get(section) if isinstance(table, dict) else None
         for name, entry in entries.items() if isinstance(entries, dict) else ():
             for each in entry if isinstance(entry, list) else [entry]:

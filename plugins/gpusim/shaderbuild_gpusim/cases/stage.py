@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import includes
-from shaderbuild_gpusim.api import BindingError, Finding, Shader
+from shaderbuild_gpusim.api import BindingError, Finding, Pipeline, Shader
 from shaderbuild_gpusim.cases import auto, lines, run
+from shaderbuild_gpusim.cases.drawing import Drawing
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_reflect.model import Reflection
 
@@ -34,19 +35,31 @@ def run_case(request: Request) -> Result:
         return request.files.read(posixpath.join(posixpath.dirname(params["file"]), path))
 
     checkers = [pkgutil.resolve_name(name) for name in params["checkers"]]
+    in_source, products, width = (
+        partial(_in_source, request),
+        {},
+        len(shaders) // (1 + len(case.then)),
+    )
     try:
-        seen = list(
-            run.run_case(
-                case, shaders, read, checkers=checkers, in_source=partial(_in_source, request)
-            )
-        )
+        if shaders[0].reflection.stage == "compute":
+            seen = [list(run.run_case(case, shaders, read, checkers=checkers, in_source=in_source))]
+        else:
+            drawing = Drawing(case, [Pipeline(*shaders[n::width]) for n in range(width)], read)
+            drawing.run(checkers, in_source)
+            seen = drawing.seen
+            products = {"pictures": msgspec.msgpack.encode(drawing.pictures)}
     except BindingError as error:
         refusal = Diagnostic("bad-case", "error", f"case `{case.name}`: {error}", *place)
         return Result(diagnostics=[refusal])
-    found = _diagnostics(request, shaders, seen, f"case `{case.name}`")
+    found = []
+    for number, own in enumerate(seen):
+        stage = slice(number * width, (number + 1) * width)
+        compiled = {"compilations": params["compilations"][stage]}
+        part = replace(request, members=request.members[stage], params=params | compiled)
+        found += _diagnostics(part, shaders[stage], own, f"case `{case.name}`")
     in_case = {"file": place[0], "line": place[1]}
     return Result(
-        diagnostics=[replace(d, **in_case) if d.code == "unexpected-value" else d for d in found]
+        products, [replace(d, **in_case) if d.code == "unexpected-value" else d for d in found]
     )
 
 

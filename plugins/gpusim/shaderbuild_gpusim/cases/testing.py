@@ -24,7 +24,8 @@ from shaderbuild.project import Project, Settings
 from shaderbuild.session import Session
 from shaderbuild.summary import Finding, Summary, count, merge, render
 from shaderbuild_gpusim import plugin
-from shaderbuild_gpusim.cases import plan
+from shaderbuild_gpusim.cases import pictures, plan
+from shaderbuild_gpusim.cases.schema import Pictures
 
 
 class Verdict(Struct):
@@ -36,6 +37,7 @@ class Verdict(Struct):
     seconds: float
     diagnostics: list[Finding]
     reproduction: str | None = None
+    pictures: list[str] = []
 
     def title(self) -> str:
         return self.name + f" [{self.variant}]" * bool(self.variant)
@@ -52,6 +54,7 @@ def run(
     auto: bool,
     junit: str | None,
     json: bool,
+    update: bool = False,
 ) -> int:
     choice = {plugin.CHOICE: (tuple(patterns) or ("",), auto)}
     settings = replace(settings, overrides={**settings.overrides, **choice})
@@ -61,11 +64,16 @@ def run(
         filtered = patterns or settings.only or settings.targets
         hint = "" if auto or filtered else ": write one, or try --auto"
         raise UsageError(f"there is no {what}{' that the filters select' * bool(filtered)}{hint}")
-    sources = tuple({glob.escape(group.members[0].source) for group in groups})
+    sources = tuple({glob.escape(member.source) for group in groups for member in group.members})
     with Session(folder, replace(settings, only=sources)) as session:
         summary = session.build()
-        verdicts = [_verdict(session, each) for each in session.project.memo["runs"]]
+        runs = session.project.memo["runs"]
+        verdicts = [_verdict(session, each) for each in runs]
         session.save()
+        accepted = _accept(session, runs, verdicts) if update else []
+    if accepted:
+        print(*(f"updated {path}" for path in accepted), sep="\n", file=sys.stderr)
+        return run(folder, settings, patterns, auto, junit, json)
     report = Report(
         summary.artifacts,
         summary.compiled,
@@ -79,6 +87,21 @@ def run(
     print(err, end="", file=sys.stderr, flush=True)
     print(out if json else _listing(verdicts), end="")
     return int(report.failed or any(verdict.status == "failed" for verdict in verdicts))
+
+
+def _accept(session: Session, runs: Sequence[plan.Run], verdicts: Sequence[Verdict]) -> list[str]:
+    """Not an image that a checker, or the other target, has something against."""
+    accepted = []
+    for each, verdict in zip(runs, verdicts, strict=True):
+        if {f.code for f in verdict.diagnostics if f.severity == "error"} == {"unexpected-value"}:
+            accepted += pictures.accept(session.project, each, _failed_images(session, each))
+    return list(dict.fromkeys(accepted))
+
+
+def _failed_images(session: Session, run: plan.Run) -> dict[str, list[Pictures]]:
+    record = session.state.records.get(name_of(run.group))
+    digest = record.products.get("pictures") if record else None
+    return pictures.unpack(session.store.get(digest) if digest else None)
 
 
 def _strict(findings: Sequence[Finding]) -> list[Finding]:
@@ -95,9 +118,10 @@ def _verdict(session: Session, run: plan.Run) -> Verdict:
     status = "skipped" if any(each.code == "needs-case" for each in findings) else "passed"
     if not record or any(each.severity == "error" for each in findings):
         status = "failed"
-    targets = [member.shader.target for member in group.members]
+    targets = list(dict.fromkeys(member.shader.target for member in group.members))
     seconds = round(record.seconds, 3) if record else 0
     verdict = Verdict(run.file, run.name, run.variant, targets, status, seconds, findings)
+    verdict.pictures = pictures.write(session.project, run, _failed_images(session, run))
     if run.name == "auto" and group.name.startswith("auto/"):
         cases = session.store.get(record.products.get("cases", b"")) if record else None
         verdict.reproduction = _write_cases(session.project, group.members[0], cases)
@@ -122,6 +146,7 @@ def _listing(verdicts: Sequence[Verdict]) -> str:
     lines = []
     for verdict in verdicts:
         lines.append(f"{verdict.status:8}{verdict.file}: {verdict.title()}")
+        lines += (f"{'':8}{path}" for path in verdict.pictures)
         if verdict.reproduction:
             lines.append(f"{'':8}to see it again: shaderbuild test --cases {verdict.reproduction}")
     tally = Counter(verdict.status for verdict in verdicts)

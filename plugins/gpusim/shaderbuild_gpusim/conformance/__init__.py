@@ -1,1 +1,1 @@
-"""Runs the compute tests of llvm/offload-test-suite, from a folder that the user names."""
+"""Runs the tests of llvm/offload-test-suite, from a folder that the user names."""

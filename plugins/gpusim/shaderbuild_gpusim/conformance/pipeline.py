@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from shaderbuild_gpusim import binding, compare
-from shaderbuild_gpusim.api import Buffer, Sampler, Shader, Texture
+from shaderbuild_gpusim.api import Buffer, Result, Sampler, Shader, Texture
 from shaderbuild_gpusim.conformance.suite import contents, numbers
 from shaderbuild_gpusim.ir import U8, Data
 from shaderbuild_gpusim.storage import Address
@@ -15,16 +15,30 @@ from shaderbuild_reflect import layout
 from shaderbuild_reflect.model import Reflection, Resource
 
 Table = dict[str, Any]
+Found = dict[tuple[str, int], tuple[str, int]]  # from the suite's buffers to ours
 
 
 def run(shader: Shader, pipeline: Table, wave_size: int | None) -> list[str]:
     """Gives the names of the results that are wrong."""
+    bind, found = bound(shader.reflection, pipeline)
+    ids = {each.id: each.name for each in shader.reflection.specialization_constants}
+    constants = {
+        ids[int(each["ConstantID"])]: numbers(each["Type"], [each["Value"]])[0]
+        for each in pipeline["Shaders"][0].get("SpecializationConstants", [])
+    }
+    groups = pipeline.get("DispatchParameters", {}).get("DispatchGroupCount", [1])
+    result = shader.dispatch([*map(int, groups)], bind, wave_size=wave_size, constants=constants)
+    stopped = [] if result.finished else [result.findings[-1].message]
+    return stopped + wrong_results(pipeline, result, found)
+
+
+def bound(reflection: Reflection, pipeline: Table) -> tuple[Table, Found]:
     named = {each["Name"]: each for each in pipeline["Buffers"]}
     samplers = {each["Name"]: _sampler(each) for each in pipeline.get("Samplers", [])}
-    entries = list(_entries(shader.reflection, pipeline))
+    entries = list(_entries(reflection, pipeline))
     bind: Table = {}
-    found: dict[tuple[str, int], tuple[str, int]] = {}  # from the suite's buffers to ours
-    for name, resource in binding.interface(shader.reflection).items():
+    found = Found()
+    for name, resource in binding.interface(reflection).items():
         if name == "ResourceDescriptorHeap":
             heap = {int(each["HeapIndex"]): each for each in entries if "HeapIndex" in each}
             bind[name] = [None] * (max(heap) + 1)
@@ -33,9 +47,9 @@ def run(shader: Shader, pipeline: Table, wave_size: int | None) -> list[str]:
                 found[entry["Name"], 0] = name, number
         elif resource.descriptor_type == "push":
             bind[name] = _push_constants(pipeline["PushConstants"][0])
-        elif resource.kind == "sampler" and (fixed := _static_sampler(shader.reflection, resource)):
+        elif resource.kind == "sampler" and (fixed := _static_sampler(reflection, resource)):
             bind[name] = fixed
-        elif match := _entry_for(resource, shader.reflection.target, entries):
+        elif match := _entry_for(resource, reflection.target, entries):
             entry, skipped = match
             values: list[Any] = [samplers.get(entry["Name"])]
             if resource.kind != "sampler":
@@ -43,14 +57,11 @@ def run(shader: Shader, pipeline: Table, wave_size: int | None) -> list[str]:
                 count = len(values) if resource.is_array else 1
                 found |= {(entry["Name"], skipped + n): (name, n) for n in range(count)}
             bind[name] = values if resource.is_array else values[0]
-    ids = {each.id: each.name for each in shader.reflection.specialization_constants}
-    constants = {
-        ids[int(each["ConstantID"])]: numbers(each["Type"], [each["Value"]])[0]
-        for each in pipeline["Shaders"][0].get("SpecializationConstants", [])
-    }
-    groups = pipeline.get("DispatchParameters", {}).get("DispatchGroupCount", [1])
-    result = shader.dispatch([*map(int, groups)], bind, wave_size=wave_size, constants=constants)
-    wrong = [] if result.finished else [result.findings[-1].message]
+    return bind, found
+
+
+def wrong_results(pipeline: Table, result: Result, found: Found) -> list[str]:
+    named, wrong = {each["Name"]: each for each in pipeline["Buffers"]}, []
     for rule in pipeline["Results"]:
         actual = contents(named[rule["Actual"]])
         for index, data in enumerate(actual):
@@ -64,7 +75,7 @@ def run(shader: Shader, pipeline: Table, wave_size: int | None) -> list[str]:
 
 
 def _entries(reflection: Reflection, pipeline: Table) -> Iterator[Table]:
-    for number, descriptors in enumerate(pipeline["DescriptorSets"]):
+    for number, descriptors in enumerate(pipeline.get("DescriptorSets", ())):
         for entry in descriptors["Resources"]:
             yield {**entry, "Set": number}
     settings = pipeline.get("RuntimeSettings", {}).get("DirectX", {}).get("RootParameters", [])

@@ -52,19 +52,26 @@ class Test:
 
 def read(path: Path) -> Test | None:
     """None unless it is one compute shader whose pipeline lists the results to expect."""
+    found = stages(path, "cs_6", "\nResults:")
+    return found[0] if len(found) == 1 else None
+
+
+def stages(path: Path, profile: str = "[vhdgamp]s_6", holding: str = "Bindings:") -> list[Test]:
+    """The test, once for each shader that it compiles, if its pipeline holds this text."""
     content = text.decode(path.read_bytes()).replace("\r\n", "\n")
     _, *pieces = _PART.split(content)
     parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
     joined = re.sub(r"\\\n.*?RUN:", " ", content)
-    commands = re.findall(r"RUN: *%dxc_target (.*cs_6.*)", joined)
+    commands = re.findall(rf"RUN: *%dxc_target (.*{profile}.*)", joined)
     run = re.search(r"RUN: *%offloader .*?%t/(\S+\.yaml)", joined)
-    if len(commands) != 1 or not run or "\nResults:" not in parts.get(run[1], ""):
-        return None
+    if not commands or not run or holding not in parts.get(run[1], ""):
+        return []
     document = parts[run[1]].replace("\t", " ").split("\n...")[0]
     document = re.sub(r",\s*(?=,)", "", document)  # LLVM's parser lets a comma repeat
     # Every scalar stays text: YAML's own numbers lack `nan`, `-0` and hexadecimal floats.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    return Test(content, parts, commands[0], yaml.load(document, loader))
+    pipeline = yaml.load(document, loader)
+    return [Test(content, parts, command, pipeline) for command in commands]
 
 
 def numbers(format: str, words: list[str]) -> Data:

@@ -30,7 +30,7 @@ def clip(geometry: Geometry, size: tuple[int, int]) -> Pieces:
     indices = geometry.indices[primitive]
     finite = np.isfinite(planes).all(axis=1)[indices].all(axis=1)
     seen = finite & (culls >= 0)[indices].any(axis=1).all(axis=1)
-    whole = (planes >= 0).all(axis=1)[indices].all(axis=1)
+    whole = (planes >= 0)[indices].all(axis=(1, 2))
     numbers = [primitive[seen & whole]]
     weights = [np.broadcast_to(np.eye(3), (len(numbers[0]), 3, 3))]
     for number in primitive[seen & ~whole]:

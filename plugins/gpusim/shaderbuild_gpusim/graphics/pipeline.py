@@ -33,6 +33,10 @@ GROUPS = "DISPATCHMESH0"
 """The result that holds the counts which each amplification group gave."""
 
 
+class StageOutput(Memory):
+    """A row for each vertex, primitive or amplification group."""
+
+
 class Drawn(Result):
     """`result[name]` is also a target, or what the last stage before the rasteriser put out."""
 
@@ -89,7 +93,7 @@ class Pipeline:
         checkers: Sequence[Callable[[Findings], Observer]] = (),
     ) -> Drawn:
         """Run once. `groups` is for a mesh pipeline. Raises BindingError."""
-        result, programs = Drawn(len(self.shaders)), []
+        result, programs = Drawn(len(self.shaders)), list[Program]()
         findings = [Findings() for _ in self.shaders]
         inputs = (draw or Draw(), attributes or {}, indices, groups)
 
@@ -167,7 +171,7 @@ class Pipeline:
         if geometry:
             outputs |= geometry.vertices | geometry.primitives
             result.matrices = {c.semantic for o in geometry.outputs if o.matrix for c in o.cells}
-        made: dict[str, Memory] = {name: Memory(name, rows) for name, rows in outputs.items()}
+        made: dict[str, Memory] = {name: StageOutput(name, rows) for name, rows in outputs.items()}
         if geometry and shading and targets:
             if ports.POSITION not in geometry.vertices:
                 raise BindingError("the stage before the pixel shader has no SV_Position")
