@@ -4,7 +4,7 @@ import pytest
 
 from harness import Project
 
-OUTSIDE_TOOLS = {"cc", "cmake", "g++", "gcc", "git", "glslangValidator", "ninja"}
+OUTSIDE_TOOLS = {"cc", "chromium", "cmake", "g++", "gcc", "git", "glslangValidator", "ninja"}
 OUTSIDE_TOOLS |= {"spirv-as", "spirv-cross", "spirv-dis", "spirv-val"}
 
 # Every test starts the command, which is three times slower without bytecode.

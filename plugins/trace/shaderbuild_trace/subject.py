@@ -61,7 +61,7 @@ class Subject:
         return asked or run.wave_sizes(self.case, self.shaders)[0]
 
     def run(self, shader: Shader, wave_size: int | None, *observers: Observer) -> Result:
-        dispatch = run.dispatcher(self.case, self._loader, shader)
+        dispatch = run.dispatcher(self.case, self.loader, shader)
         return dispatch(wave_size=wave_size, observers=observers, check=False)
 
     def compilation(self, shader: Shader) -> tuple[Request, dict[str, Any]]:
@@ -76,7 +76,7 @@ class Subject:
         return {int(each.code): Site("", each.file or "", each.line or 0) for each in found}
 
     @cached_property
-    def _loader(self) -> Loader:
+    def loader(self) -> Loader:
         return Loader(self.case, self.read, run.interfaces(self.shaders))
 
 
@@ -84,28 +84,31 @@ class Subject:
 def opened(folder: str, settings: Settings, name: str, defines: Sequence[str]) -> Iterator[Subject]:
     settings = replace(settings, overrides={**settings.overrides, "validate": False})
     chosen = _choose(Project(Files(os.path.realpath(folder)), settings), name, defines)
-    group = chosen.group
-    only = tuple({glob.escape(member.source) for member in group.members})
+    only = tuple({glob.escape(member.source) for member in chosen.group.members})
     with Session(folder, replace(settings, only=only)) as session:
         session.build()
-        members = []
-        for member in group.members:
-            made = {name: session.product(member, name) for name in ("binary", "reflection")}
-            if not made["binary"]:
-                found = session.builder.findings.items()
-                own = {
-                    node: each for node, each in found if getattr(node, "path", "") == member.path
-                }
-                shown = [render(each, session.project.root) for each in merge(own, session.graph)]
-                raise Untraceable("\n".join([f"{member.source} does not build", *shown]))
-            products = {name: data for name, data in made.items() if data}
-            members.append({"source": member.source, "defines": member.defines, **products})
+        subject = subject_of(session, chosen)
         session.save()
-        reader, facts = Reader(session.files), Facts(session.store, b"trace")
-        request = Request(group.stage.params, {}, members, [*group.stage.tools], reader, facts)
         # As in a worker: DXC resolves some paths by itself.
         with contextlib.chdir(session.project.root):
-            yield Subject(chosen, request)
+            yield subject
+
+
+def subject_of(session: Session, chosen: plan.Run) -> Subject:
+    """In a session that has built the run's members."""
+    group, members = chosen.group, []
+    for member in group.members:
+        made = {name: session.product(member, name) for name in ("binary", "reflection")}
+        if not made["binary"]:
+            found = session.builder.findings.items()
+            own = {node: each for node, each in found if getattr(node, "path", "") == member.path}
+            shown = [render(each, session.project.root) for each in merge(own, session.graph)]
+            raise Untraceable("\n".join([f"{member.source} does not build", *shown]))
+        products = {name: data for name, data in made.items() if data}
+        members.append({"source": member.source, "defines": member.defines, **products})
+    reader, facts = Reader(session.files), Facts(session.store, b"trace")
+    request = Request(group.stage.params, {}, members, [*group.stage.tools], reader, facts)
+    return Subject(chosen, request)
 
 
 def _choose(project: Project, name: str, defines: Sequence[str]) -> plan.Run:

@@ -1,0 +1,105 @@
+"""The simulation cases, with pictures of the textures that they write."""
+
+import base64
+import contextlib
+import io
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image as Picture
+
+from shaderbuild.session import Session
+from shaderbuild_gpusim import compare
+from shaderbuild_gpusim.api import BindingError
+from shaderbuild_gpusim.cases import testing
+from shaderbuild_gpusim.cases.contents import numbered
+from shaderbuild_gpusim.cases.schema import Expect
+from shaderbuild_gpusim.ir import Data
+from shaderbuild_gpusim.storage import Image
+from shaderbuild_trace.subject import Subject, Untraceable, subject_of
+
+_MOST_PICTURED = 32  # cases
+_MOST_TEXTURES = 8  # of a case
+_SIDE = 256
+_ULPS = 4
+_RED = (255, 40, 40)
+
+
+def gather(session: Session) -> list[dict[str, object]]:
+    runs = [(testing.verdict_of(session, run), run) for run in session.project.memo.get("runs", ())]
+    found: list[dict[str, object]] = []
+    pictured = 0
+    for verdict, run in sorted(runs, key=lambda each: each[0].status != "failed"):
+        textures: list[dict[str, object]] = []
+        # A case that cannot run is among the findings.
+        with contextlib.suppress(Untraceable, BindingError):
+            if pictured < _MOST_PICTURED:
+                textures = list(_textures(subject_of(session, run)))[:_MOST_TEXTURES]
+        pictured += bool(textures)
+        about = {"file": verdict.file, "title": verdict.title(), "status": verdict.status}
+        found.append(about | {"textures": textures})
+    return found
+
+
+def _textures(subject: Subject) -> Iterator[dict[str, object]]:
+    resources = (each for shader in subject.shaders for each in shader.reflection.resources)
+    names = {r.name for r in resources if r.kind == "texture" and r.access == "read_write"}
+    if not names:
+        return
+    wave_size = subject.wave_size(None)
+    runs = {s.reflection.target: subject.run(s, wave_size) for s in subject.shaders}
+    for name in sorted(names):
+        specs = subject.case.expect.get(name, [])
+        expected = dict(numbered(specs if isinstance(specs, list) else [specs]))
+        held: dict[int, dict[str, Image]] = {}
+        for target, result in runs.items():
+            memories = result.memories(name) if result.finished and name in result.resources else ()
+            for index, memory in enumerate(memories):
+                if isinstance(memory, Image):
+                    held.setdefault(index, {})[target] = memory
+        for index, images in held.items():
+            yield _texture(subject, images, expected.get(index))
+
+
+def _texture(subject: Subject, images: dict[str, Image], spec: Expect | None) -> dict[str, object]:
+    first = next(iter(images.values()))
+    # Layers and slices lie one above the other.
+    shape = (-1, int(first.width[0]), first.data.shape[1])
+    texels = {target: image.array().reshape(shape) for target, image in images.items()}
+    pairs = [(a, b, _ULPS, 0.0) for a, b in itertools.pairwise(texels)]
+    if spec and (spec.file or spec.data is not None):
+        wanted = subject.loader.array(spec, first.data.dtype, first.name)
+        if (wanted.size, wanted.dtype) == (first.array().size, first.data.dtype):
+            pairs = [(target, "expected", spec.ulps, spec.epsilon) for target in texels]
+            texels["expected"] = wanted.reshape(shape)
+    brightest = max(float(np.nan_to_num(each, posinf=0).max()) for each in texels.values())
+    white = max(brightest, 255 if first.data.dtype == np.uint8 else 1)
+    pictures = [(label, _png(_colours(each, white))) for label, each in texels.items()]
+    for left, right, ulps, epsilon in pairs:
+        wrong = ~compare.close(texels[left], texels[right], ulps, epsilon).all(axis=2)
+        marked = _colours(texels[left], white) // 3
+        # Marked after shrinking, so that a single texel is never lost.
+        rows, columns = (axis // _step(wrong) for axis in wrong.nonzero())
+        marked[rows, columns] = _RED
+        pictures.append((f"{left} and {right}: {wrong.sum():,} differ", _png(marked)))
+    size = " x ".join(map(str, first.extent(0)))
+    return {"name": f"{first.name}, {size}, white is {white:g}", "pictures": pictures}
+
+
+def _step(texels: Data) -> int:
+    return int(-(-max(texels.shape[:2]) // _SIDE))
+
+
+def _colours(texels: Data, white: float) -> Data:
+    small = texels[:: _step(texels), :: _step(texels), :3].astype(float)
+    channels = small.shape[2]
+    rgb = (
+        small.repeat(3, 2) if channels == 1 else np.pad(small, [(0, 0), (0, 0), (0, 3 - channels)])
+    )
+    return (np.nan_to_num(rgb / white).clip(0, 1) * 255).round().astype(np.uint8)
+
+
+def _png(rgb: Data) -> str:
+    Picture.fromarray(rgb).save(stream := io.BytesIO(), "PNG")
+    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
