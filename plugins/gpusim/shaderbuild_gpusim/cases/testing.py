@@ -68,7 +68,7 @@ def run(
     with Session(folder, replace(settings, only=sources)) as session:
         summary = session.build()
         runs = session.project.memo["runs"]
-        verdicts = [_verdict(session, each) for each in runs]
+        verdicts = [verdict_of(session, each) for each in runs]
         session.save()
         accepted = _accept(session, runs, verdicts) if update else []
     if accepted:
@@ -109,7 +109,7 @@ def _strict(findings: Sequence[Finding]) -> list[Finding]:
     return [replace(f, severity="error") if f.code == "unsupported" else f for f in findings]
 
 
-def _verdict(session: Session, run: plan.Run) -> Verdict:
+def verdict_of(session: Session, run: plan.Run) -> Verdict:
     group, found = run.group, session.builder.findings
     record = session.state.records.get(name_of(group))
     # Without a record, a member did not build, and its errors are the reason.
