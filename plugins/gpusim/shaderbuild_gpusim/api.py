@@ -6,6 +6,7 @@ from shaderbuild_gpusim.graphics.pipeline import Pipeline
 from shaderbuild_gpusim.graphics.state import Depth, Draw, Target
 from shaderbuild_gpusim.graphics.vertex import PerInstance
 from shaderbuild_gpusim.machine import BindingError
+from shaderbuild_gpusim.rays.schema import Geometry, HitGroup, Instance, Rays, Scene
 from shaderbuild_gpusim.shader import Result, Shader
 from shaderbuild_gpusim.storage import Sampler
 
@@ -15,10 +16,15 @@ __all__ = [
     "Depth",
     "Draw",
     "Finding",
+    "Geometry",
+    "HitGroup",
+    "Instance",
     "PerInstance",
     "Pipeline",
+    "Rays",
     "Result",
     "Sampler",
+    "Scene",
     "Shader",
     "Target",
     "Texture",

@@ -11,6 +11,7 @@ from shaderbuild_gpusim import fields
 from shaderbuild_gpusim.ir import U8, U32, Data, Slot
 from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_gpusim.ops.memory import ADDRESS_BITS, ADDRESSED
+from shaderbuild_gpusim.rays.schema import Scene
 from shaderbuild_gpusim.storage import Image, Memory, Sampler, Shape, Table
 from shaderbuild_gpusim.storage import Resource as Bound
 from shaderbuild_reflect import layout
@@ -191,6 +192,12 @@ def _noun(resource: Resource) -> str:
 
 def _resource(resource: Resource, name: str, value: Any) -> Bound:
     in_heap = resource.name in HEAPS and resource.kind != "sampler"
+    if resource.kind == "acceleration_structure" or (in_heap and isinstance(value, Scene)):
+        from shaderbuild_gpusim.rays.structure import Structure
+
+        if not isinstance(value, Scene):
+            raise BindingError(f"`{name}` is an acceleration structure: give it a Scene")
+        return Structure(name, value)
     is_image = (
         isinstance(value, Texture) if in_heap else resource.kind in ("texture", "typed_buffer")
     )

@@ -37,9 +37,9 @@ class Groups(Batch):
     def input(self, name: str, component: int) -> Data:
         size = self._program.group_size
         numbers = np.arange(self.first_group, self.first_group + self.groups, dtype=U32)
-        group = _position(numbers, self._dispatch)[component][:, None]
+        group = position(numbers, self._dispatch)[component][:, None]
         index = self._index(np.arange(self.group_size, dtype=U32))
-        local = _position(index, size)[component]
+        local = position(index, size)[component]
         found = {
             "thread_id": lambda: group * size[component] + local,
             "group_id": lambda: group,
@@ -55,10 +55,9 @@ class Groups(Batch):
 
     def describe(self, thread: int) -> str:
         group, lane = divmod(thread, self.group_size)
-        local = _position(self._index(lane), self._program.group_size)
+        local = position(self._index(lane), self._program.group_size)
         return (
-            f"group {_position(group, self._dispatch)}, thread {local}, "
-            f"lane {lane % self.wave_size}"
+            f"group {position(group, self._dispatch)}, thread {local}, lane {lane % self.wave_size}"
         )
 
     def _index(self, lane: Data) -> Data:
@@ -70,5 +69,5 @@ class Groups(Batch):
         return (2 * row + lane // 2 % 2) * width + 2 * quad + lane % 2
 
 
-def _position(number: Any, size: Triple) -> tuple[Any, Any, Any]:
+def position(number: Any, size: Triple) -> tuple[Any, Any, Any]:
     return number % size[0], number // size[0] % size[1], number // (size[0] * size[1])

@@ -1,5 +1,6 @@
 """What the executor tells those who watch. Checkers and tracers are observers."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from shaderbuild_gpusim.ir import Data, Instruction, Program
@@ -39,3 +40,9 @@ class Observer:
 
     def descriptor(self, instruction: Instruction, frame: Frame, table: Table, index: Data) -> None:
         """Lanes choose descriptors, whether or not any is there."""
+
+
+def instrumented(program: Program, observers: Iterable[Observer]) -> Program:
+    for observer in observers:
+        program = observer.instrument(program)
+    return program

@@ -27,6 +27,7 @@ OPERATIONS: dict[str, Callable[..., Data]] = {
     **texels.OPERATIONS,
     **sampling.OPERATIONS,
     **waves.OPERATIONS,
+    "ray": lambda frame, instruction, *args: instruction.detail(frame, *args),
     "input": lambda frame, instruction: [frame.pick(frame.batch.input(*instruction.detail))],
     # Both call their detail. A probe stays even if nothing uses its results.
     **dict.fromkeys(
@@ -81,7 +82,11 @@ class Executable:
 
     def run(self, machine: Machine, batch: Batch, max_steps: int) -> None:
         machine.begin(batch)
-        waiting = {0: [Frame(machine, batch, batch.lanes)]}
+        self.resume(Frame(machine, batch, batch.lanes), max_steps)
+
+    def resume(self, start: Frame, max_steps: int) -> None:
+        """Run some lanes of a batch that has begun."""
+        waiting = {0: [start]}
         with np.errstate(all="ignore"):
             while waiting:
                 position = min(waiting)

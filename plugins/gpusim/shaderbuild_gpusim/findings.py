@@ -25,6 +25,13 @@ class Finding(Struct, frozen=True):
     column: int | None = None
 
 
+class Stopped(Exception):
+    """A fault that the run cannot go on from."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
 class Findings:
     """Keeps the first finding of each code at each instruction."""
 

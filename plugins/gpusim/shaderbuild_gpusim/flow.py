@@ -9,7 +9,7 @@ from shaderbuild_gpusim.ir import Block, Edge, Instruction, Program, Value
 Node = TypeVar("Node", bound=Hashable)
 
 WRITES = frozenset({"store", "atomic", "texel_store"})
-_KEPT = WRITES | {"barrier", "probe"}
+_KEPT = WRITES | {"barrier", "probe", "ray"}
 
 
 def reverse_postorder(start: Node, successors: Callable[[Node], Iterable[Node]]) -> list[Node]:

@@ -22,14 +22,15 @@ from shaderbuild_gpusim.checkers.undefined import Undefined
 from shaderbuild_gpusim.checkers.uniformity import Uniformity
 from shaderbuild_gpusim.dxil import decoder as dxil_decoder
 from shaderbuild_gpusim.dxil import listing
-from shaderbuild_gpusim.events import Observer
+from shaderbuild_gpusim.events import Observer, instrumented
 from shaderbuild_gpusim.executor import Executable, StepLimit
-from shaderbuild_gpusim.findings import Finding, Findings
+from shaderbuild_gpusim.findings import Finding, Findings, Stopped
 from shaderbuild_gpusim.graphics.helpers import with_helpers
-from shaderbuild_gpusim.ir import Data, Program, Unsupported
+from shaderbuild_gpusim.ir import Data, Program, Slot, Unsupported
 from shaderbuild_gpusim.machine import BindingError, Machine
+from shaderbuild_gpusim.rays.schema import Rays
 from shaderbuild_gpusim.spirv import decoder as spirv_decoder
-from shaderbuild_gpusim.storage import Memory
+from shaderbuild_gpusim.storage import Memory, Table
 from shaderbuild_reflect.model import Reflection
 from shaderbuild_reflect.read import reflect
 
@@ -38,6 +39,7 @@ MAX_GROUPS = 65535  # along each axis
 MAX_GROUP_THREADS = 1024
 MAX_THREADS = 1 << THREAD_BITS - 1
 MAX_STEPS = 1_000_000
+DISPATCHED = ("compute", "library")
 _STAGES = ("compute", "vertex", "amplification", "mesh", "pixel")
 
 
@@ -106,13 +108,15 @@ class Shader:
         """The same shader, compiled again with debug info."""
         return Shader(binary, self.reflection, self._dxc_path)
 
+    def with_rays(self, rays: Rays) -> "Shader":
+        """A library with its shader tables, whose `dispatch` launches rays."""
+        from shaderbuild_gpusim.rays.library import Library
+
+        return Library(self.binary, rays, self.reflection, self._dxc_path)
+
     def program(self, constants: Mapping[str, float] | None = None) -> Program:
         """Raises Unsupported."""
-        key = tuple(
-            (each.id, fields.numbers(constants[each.name], np.dtype(each.type), each.name).item())
-            for each in self.reflection.specialization_constants
-            if constants and each.name in constants
-        )
+        key = self._specialization(constants)
         if key not in self._programs:
             if self.reflection.stage not in _STAGES:
                 raise Unsupported(f"a {self.reflection.stage} shader")
@@ -153,16 +157,11 @@ class Shader:
             decoded = self.program(constants)
         except Unsupported as error:
             return Result({}, self.located([unsupported(error)]), finished)
-        if self.reflection.stage != "compute":
+        if self.reflection.stage not in DISPATCHED:
             raise BindingError(f"a {self.reflection.stage} shader is drawn with, not dispatched")
 
         def run(bindings: binding.Bindings, watching: Sequence[Observer]) -> None:
-            program = decoded
-            for observer in watching:
-                program = observer.instrument(program)
-            executable, machine = Executable(program), Machine(program, bindings.tables, watching)
-            for batch in compute.batches(executable, grid, wave_size):
-                executable.run(machine, batch, max_steps)
+            self._run(decoded, grid, wave_size, max_steps, bindings.tables, watching)
 
         fresh = partial(binding.Bindings, self.reflection, bind, addressed or {})
         bindings, bounds = fresh(), Bounds(findings)
@@ -173,6 +172,8 @@ class Shader:
                 # Following every loaded value would slow all the runs that have no such read.
                 run(fresh(), [Undefined(findings, bounds.overreads)])
             finished = True
+        except Stopped as fault:
+            findings.add(fault.finding)
         except StepLimit as limit:
             findings.add(endless(limit, max_steps))
         return Result(bindings.by_name, self.located(list(findings)), finished)
@@ -185,6 +186,29 @@ class Shader:
         """By ordinal. They have files and lines only if the binary has debug info."""
         module = self._module
         return spirv_decoder.sites(module) if isinstance(module, Index) else listing.sites(module)
+
+    def _specialization(
+        self, constants: Mapping[str, float] | None
+    ) -> tuple[tuple[int, float], ...]:
+        return tuple(
+            (each.id, fields.numbers(constants[each.name], np.dtype(each.type), each.name).item())
+            for each in self.reflection.specialization_constants
+            if constants and each.name in constants
+        )
+
+    def _run(
+        self,
+        program: Program,
+        grid: compute.Triple,
+        wave_size: int,
+        max_steps: int,
+        tables: Mapping[Slot, Table],
+        observers: Sequence[Observer],
+    ) -> None:
+        program = instrumented(program, observers)
+        executable, machine = Executable(program), Machine(program, tables, observers)
+        for batch in compute.batches(executable, grid, wave_size):
+            executable.run(machine, batch, max_steps)
 
     @property
     def _compiler(self) -> dxc.Dxc:

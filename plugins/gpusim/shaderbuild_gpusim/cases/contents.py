@@ -1,5 +1,6 @@
 """Turns a case's `bind` tables into what the Python API takes."""
 
+import copy
 import io
 import math
 import posixpath
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 
 from shaderbuild_gpusim import binding, fields
-from shaderbuild_gpusim.api import BindingError, Buffer, Sampler, Texture, device_address
+from shaderbuild_gpusim.api import BindingError, Buffer, Sampler, Scene, Texture, device_address
 from shaderbuild_gpusim.cases.schema import Bind, Case, Contents, Expect, Random
 from shaderbuild_gpusim.ir import U8, Data, Type
 from shaderbuild_reflect.model import HEAPS, Resource
@@ -93,6 +94,8 @@ class Loader:
         ]
         if len(sources) > 1:
             raise BindingError(f"{place} has both `{sources[0]}` and `{sources[1]}`")
+        if resource.kind == "acceleration_structure" or spec.instances is not None:
+            return self._scene(spec, resource, place)
         if resource.kind == "sampler" and (sources or spec.count or spec.size):
             raise BindingError(f"{place} is a sampler: give `sampler = {{ filter = ... }}`")
         if resource.kind == "sampler":
@@ -114,6 +117,18 @@ class Loader:
         return Buffer(
             self._shaped(spec, shape, fields.only_type(resource.members), place), spec.counter
         )
+
+    def _scene(self, spec: Bind, resource: Resource, place: str) -> Scene:
+        if resource.kind != "acceleration_structure" and resource.name not in HEAPS:
+            raise BindingError(f"{place} is not an acceleration structure, but has `instances`")
+        if spec.instances is None or spec != Bind(instances=spec.instances, index=spec.index):
+            raise BindingError(f"{place} is an acceleration structure: give only its `instances`")
+        scene = Scene(copy.deepcopy(spec.instances))
+        for geometry in (each for instance in scene.instances for each in instance.geometries):
+            for key in ("triangles", "indices", "boxes"):
+                if isinstance(file := getattr(geometry, key), str):
+                    setattr(geometry, key, self._decoded(file, place))
+        return scene
 
     def _texture(self, spec: Bind, resource: Resource, place: str) -> Texture:
         dimension = resource.dimension or spec.dimension or "2d"

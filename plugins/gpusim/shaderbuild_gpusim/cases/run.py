@@ -49,7 +49,7 @@ def run_case(
         return
     known = interfaces(shaders)
     if case.then or case.attributes or case.indices or case.draw != Draw():
-        raise BindingError("a compute shader takes no `then`, `draw`, `attributes` or `indices`")
+        raise BindingError("a dispatch takes no `then`, `draw`, `attributes` or `indices`")
     check_names(case, shaders, set(known), in_source)
     loader = Loader(case, read, known)
     dispatches = [dispatcher(case, loader, shader) for shader in shaders]

@@ -10,6 +10,7 @@ from shaderbuild.options import convert
 from shaderbuild.project import parse_toml
 from shaderbuild.text import decode
 from shaderbuild_gpusim.graphics.state import Draw
+from shaderbuild_gpusim.rays.schema import Instance, Rays
 
 MAX_FILE_BYTES = 4 << 20
 
@@ -57,6 +58,7 @@ class Bind(Contents):
     channels: Literal[1, 2, 3, 4] | None = None
     mips: list[Contents] = []
     dimension: str | None = None
+    instances: list[Instance] | None = None
     sampler: dict[str, Any] | None = None
     index: Annotated[int, Meta(ge=0, lt=1_000_000)] | None = None
 
@@ -103,6 +105,7 @@ class Case(Choice, kw_only=True):
     dispatch: Annotated[list[Positive], Meta(min_length=1, max_length=3)] = []
     wave_sizes: list[Literal[4, 8, 16, 32, 64, 128]] = []
     max_steps: Positive | None = None
+    rays: Rays | None = None
     constants: dict[str, int | float | bool] = {}
     addressed: dict[str, Bind] = {}
     bind: dict[str, Bind | list[Bind]] = {}

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import includes
-from shaderbuild_gpusim.api import BindingError, Finding, Pipeline, Shader
+from shaderbuild_gpusim.api import BindingError, Finding, Pipeline, Rays, Shader
 from shaderbuild_gpusim.cases import auto, lines, run
 from shaderbuild_gpusim.cases.drawing import Drawing
 from shaderbuild_gpusim.cases.schema import Case
+from shaderbuild_gpusim.shader import DISPATCHED
 from shaderbuild_reflect.model import Reflection
 
 _HELP = {
@@ -41,7 +42,13 @@ def run_case(request: Request) -> Result:
         len(shaders) // (1 + len(case.then)),
     )
     try:
-        if shaders[0].reflection.stage == "compute":
+        if case.rays or shaders[0].reflection.stage == "library":
+            shaders = [shader.with_rays(case.rays or Rays()) for shader in shaders]
+        if case.rays and case.rays.log:
+            from shaderbuild_gpusim.rays.cases import log_of
+
+            products["rays"] = log_of(case, shaders, read)
+        if shaders[0].reflection.stage in DISPATCHED:
             seen = [list(run.run_case(case, shaders, read, checkers=checkers, in_source=in_source))]
         else:
             drawing = Drawing(case, [Pipeline(*shaders[n::width]) for n in range(width)], read)

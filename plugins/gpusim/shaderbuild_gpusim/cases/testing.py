@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,6 +39,7 @@ class Verdict(Struct):
     diagnostics: list[Finding]
     reproduction: str | None = None
     pictures: list[str] = []
+    ray_log: str | None = None
 
     def title(self) -> str:
         return self.name + f" [{self.variant}]" * bool(self.variant)
@@ -125,7 +127,20 @@ def verdict_of(session: Session, run: plan.Run) -> Verdict:
     if run.name == "auto" and group.name.startswith("auto/"):
         cases = session.store.get(record.products.get("cases", b"")) if record else None
         verdict.reproduction = _write_cases(session.project, group.members[0], cases)
+    if record and "rays" in record.products:
+        log = session.store.get(record.products["rays"])
+        verdict.ray_log = _write_ray_log(session.project, verdict, log or b"")
     return verdict
+
+
+def _write_ray_log(project: Project, verdict: Verdict, log: bytes) -> str:
+    title = f"{verdict.file}: {verdict.title()}"
+    # The hash keeps apart titles that differ only in what a file's name cannot hold.
+    words = "-".join(re.findall(r"[A-Za-z0-9]+", verdict.title()))[:60]
+    path = Path(project.out, "rays", f"{words}.{zlib.crc32(title.encode()):08x}.jsonl")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(log)
+    return project.path(str(path), "`out`")
 
 
 def _write_cases(project: Project, artifact: Artifact, packed: bytes | None) -> str | None:
@@ -147,6 +162,8 @@ def _listing(verdicts: Sequence[Verdict]) -> str:
     for verdict in verdicts:
         lines.append(f"{verdict.status:8}{verdict.file}: {verdict.title()}")
         lines += (f"{'':8}{path}" for path in verdict.pictures)
+        if verdict.ray_log:
+            lines.append(f"{'':8}invocations: {verdict.ray_log}")
         if verdict.reproduction:
             lines.append(f"{'':8}to see it again: shaderbuild test --cases {verdict.reproduction}")
     tally = Counter(verdict.status for verdict in verdicts)

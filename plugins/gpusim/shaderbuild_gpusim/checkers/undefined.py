@@ -107,6 +107,9 @@ class Undefined(Rewriter, Observer):
             found = _DEFINED
         elif instruction in self._overreads:
             found = self._any_of([self._past_buffer(instruction), *shadows])
+        elif op == "ray":
+            self._require("describes a ray or a hit", shadows)
+            found = _DEFINED
         elif op.startswith("wave_"):
             found = self._across_lanes(instruction, shadows)
         else:

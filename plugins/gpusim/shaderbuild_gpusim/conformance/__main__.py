@@ -13,7 +13,7 @@ from shaderbuild_backend_spirv.index import Index
 from shaderbuild_backend_spirv.module import parse
 from shaderbuild_frontend_hlsl import dxc, locate
 from shaderbuild_gpusim.api import BindingError, Shader
-from shaderbuild_gpusim.conformance import pipeline, suite
+from shaderbuild_gpusim.conformance import pipeline, rays, suite
 from shaderbuild_gpusim.ir import Unsupported
 
 TARGETS = ("dxil", "spirv")
@@ -31,6 +31,8 @@ def judge(test: suite.Test, target: str, binary: bytes) -> tuple[str, str]:
     shader = Shader(binary)
     asked = re.search(r"REQUIRES:.*WaveSize_(\d+)", test.text)
     try:
+        if "ShaderBindingTable" in test.pipeline:
+            shader = shader.with_rays(rays.tables(test.pipeline))
         shader.program()
         wrong = pipeline.run(shader, test.pipeline, int(asked[1]) if asked else None)
     except Unsupported as error:
@@ -68,9 +70,8 @@ def main(
     unoptimised: Annotated[bool, typer.Option("--unoptimised", help="Compile with -Od")] = False,
     at_least: Annotated[float, typer.Option(help="Fail below this share of passes")] = 0.95,
 ) -> None:
-    """Run the self-checking compute tests that compile for both targets."""
+    """Run the self-checking compute and ray-tracing tests that compile for both targets."""
     tally, pool = {target: Counter[str]() for target in TARGETS}, ProcessPoolExecutor(1)
-    rays = 0
     for path in sorted([*folder.rglob("*.test"), *folder.rglob("*.yaml")]):
         name = path.relative_to(folder).as_posix()
         if only not in name or not (test := suite.read(path)):
@@ -79,15 +80,12 @@ def main(
             binaries = pool.submit(compile_both, test, ["-Od"] * unoptimised).result()
         except BrokenProcessPool:  # DXC crashes on a few of them
             pool, binaries = ProcessPoolExecutor(1), {}
-        if binaries and "AccelerationStructures" in test.pipeline:
-            rays += 1
-            continue
         for target, binary in binaries.items():
             verdict, reason = judge(test, target, binary)
             tally[target][verdict] += 1
             if verdict != "pass":
                 print(f"{name} [{target}] {verdict}: {reason}")
-    print(f"left out: {rays} tests that trace rays")
+    pool.shutdown()
     for target, counts in tally.items():
         misses = ", ".join(f"{counts[kind]} {kind}" for kind in ("ours", "compiler", "unsupported"))
         print(f"{target}: {counts['pass']} of {counts.total()} pass; misses: {misses}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from shaderbuild_gpusim import binding, compare
 from shaderbuild_gpusim.api import Buffer, Result, Sampler, Shader, Texture
+from shaderbuild_gpusim.conformance import rays
 from shaderbuild_gpusim.conformance.suite import contents, numbers
 from shaderbuild_gpusim.ir import U8, Data
 from shaderbuild_gpusim.storage import Address
@@ -52,7 +53,9 @@ def bound(reflection: Reflection, pipeline: Table) -> tuple[Table, Found]:
         elif match := _entry_for(resource, reflection.target, entries):
             entry, skipped = match
             values: list[Any] = [samplers.get(entry["Name"])]
-            if resource.kind != "sampler":
+            if resource.kind == "acceleration_structure":
+                values = rays.scenes(pipeline, entry["Name"])
+            elif resource.kind != "sampler":
                 values = _values(entry, named[entry["Name"]], resource)[skipped:]
                 count = len(values) if resource.is_array else 1
                 found |= {(entry["Name"], skipped + n): (name, n) for n in range(count)}

@@ -51,8 +51,8 @@ class Test:
 
 
 def read(path: Path) -> Test | None:
-    """None unless it is one compute shader whose pipeline lists the results to expect."""
-    found = stages(path, "cs_6", "\nResults:")
+    """None unless it is one compute shader or library whose pipeline lists its results."""
+    found = stages(path, "(?:cs|lib)_6", "\nResults:")
     return found[0] if len(found) == 1 else None
 
 
@@ -62,7 +62,7 @@ def stages(path: Path, profile: str = "[vhdgamp]s_6", holding: str = "Bindings:"
     _, *pieces = _PART.split(content)
     parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
     joined = re.sub(r"\\\n.*?RUN:", " ", content)
-    commands = re.findall(rf"RUN: *%dxc_target (.*{profile}.*)", joined)
+    commands = re.findall(rf"RUN: *%dxc_target(?:_lib)? (.*{profile}.*)", joined)
     run = re.search(r"RUN: *%offloader .*?%t/(\S+\.yaml)", joined)
     if not commands or not run or holding not in parts.get(run[1], ""):
         return []

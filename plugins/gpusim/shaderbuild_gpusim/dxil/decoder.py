@@ -271,6 +271,10 @@ class Decoder:
             return None
         if name in self._bodies:
             return self.inline(name, self._operands(found[3]), result)
+        if name.startswith(("dx.op.rayQuery_", "dx.op.allocateRayQuery")):
+            from shaderbuild_gpusim.rays import query
+
+            return query.from_dxil(self.builder, *self._operands(found[3]))
         number = re.match(r"i32 (\d+)", found[3]) if name.startswith("dx.op.") else None
         opcode = int(number[1]) if number else -1
         if not (translate := self.operations.get(opcode)):

@@ -152,7 +152,7 @@ class Decoder:
             case "OpUnreachable" | "OpNop":
                 pass
             case _:
-                raise Unsupported(f"the SPIR-V instruction {item.op}")
+                self._ray_query(item)
 
     def _value(self, item: Instruction) -> Any:
         context, words = self.context, item.operands
@@ -161,6 +161,8 @@ class Decoder:
         if item.op in _TRANSLATIONS:
             return _TRANSLATIONS[item.op](context, item)
         match item.op:
+            case "OpVariable" if context.index.pointee(item).op == "OpTypeRayQueryKHR":
+                return self._ray_query(item)
             case "OpVariable":
                 return pointers.declare(context, item, self._tables.get(item.id))
             case "OpFunctionCall":
@@ -177,11 +179,19 @@ class Decoder:
                 inner = opcode(f"Op{words[0]}").name
                 return self._value(Instruction(inner, item.type, item.id, words[1:]))
         if item.op.replace("Spec", "") not in ("OpConstant", "OpConstantTrue", "OpConstantFalse"):
-            raise Unsupported(f"the SPIR-V instruction {item.op}")
+            return self._ray_query(item)
         type, id = context.result(item), context.index.decorations(item.id).get("SpecId", (-1,))[0]
         if id in self._specialization:
             return [constant(type, self._specialization[id])]
         return [Value(type, _number(type, words or (int(item.op.endswith("True")),)))]
+
+    def _ray_query(self, item: Instruction) -> Any:
+        """The last resort for an instruction."""
+        if not item.op.startswith(("OpRayQuery", "OpVariable")):
+            raise Unsupported(f"the SPIR-V instruction {item.op}")
+        from shaderbuild_gpusim.rays import query
+
+        return query.from_spirv(self.context, item)
 
     def _extended(self, item: Instruction) -> Scalars:
         library = _instruction_set(self.context.index, item)

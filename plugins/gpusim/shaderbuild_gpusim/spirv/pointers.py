@@ -120,6 +120,8 @@ def _reference(c: Context, id: int) -> Reference:
     found = c.values[id]
     if isinstance(found, InMemory | Bound | Given):
         return found
+    if not isinstance(found, list | tuple):
+        raise Unsupported("copying a ray query")
     builder, (address,) = c.builder, found
     number = builder.cast("convert", builder.op("shr", address, ADDRESS_BITS), U32)
     pointer = Pointer(builder.descriptor(ADDRESSED, number, non_uniform=True), "resource")

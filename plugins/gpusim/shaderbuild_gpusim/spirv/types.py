@@ -14,6 +14,7 @@ _OPAQUE = {
     "OpTypeBool": [BOOL],
     "OpTypePointer": [U64],
     "OpTypeImage": [U32],
+    "OpTypeAccelerationStructureKHR": [U32],
     "OpTypeSampler": [U32],
     "OpTypeSampledImage": [U32, U32],
 }

@@ -1,0 +1,56 @@
+"""The lanes of a DispatchRays, as one shader invocation sees them."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shaderbuild_gpusim.compute import Triple, position
+from shaderbuild_gpusim.ir import U32, Data
+from shaderbuild_gpusim.lanes import Batch
+from shaderbuild_gpusim.rays.search import Search
+
+if TYPE_CHECKING:
+    from shaderbuild_gpusim.rays.pipeline import Pipeline
+
+
+class Launch(Batch):
+    """A ray keeps its lane in every shader that it reaches. Each wave counts as a group."""
+
+    # Each has an entry for every lane of the batch.
+    search: Search
+    hits: Data  # the search's candidates or its committed hits
+    payload: Data
+    first_record: Data
+    record_stride: Data
+    ignored: Data
+
+    def __init__(
+        self, pipeline: "Pipeline", grid: Triple, first: int, waves: int, wave_size: int
+    ) -> None:
+        super().__init__(first, waves, wave_size, wave_size)
+        self.pipeline = pipeline
+        self.depth = self.calls = 0  # how many TraceRay and CallShader are under way
+        self.ordinal = 0  # of the innermost of them
+        self._grid = grid
+
+    def nested(self, **changes: Any) -> "Launch":
+        inner = copy.copy(self)
+        vars(inner).update(changes, values={})
+        return inner
+
+    def input(self, name: str, component: int) -> Data:
+        if name == "size":
+            return U32.type(self._grid[component])
+        if name == "index":
+            return position(self.lanes + self.first_thread, self._grid)[component].astype(U32)
+        return self.search.read(self.hits, name, component).copy()
+
+    def describe(self, thread: int) -> str:
+        return f"ray {position(thread, self._grid)}"
+
+    def widened(self, lanes: Data, data: Data) -> Data:
+        """From an entry for each of `lanes` to one for every lane."""
+        whole = np.zeros((self.size, *data.shape[1:]), data.dtype)
+        whole[lanes] = data
+        return whole

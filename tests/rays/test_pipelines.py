@@ -1,0 +1,151 @@
+"""Libraries, through the command. Expected values are worked out by hand."""
+
+import json
+
+import pytest
+
+from gpusim.projects import MANIFEST, codes, report
+
+LIBRARY = """\
+RaytracingAccelerationStructure Scene : register(t0);
+RWStructuredBuffer<float4> Out : register(u0);
+StructuredBuffer<float> Colours[] : register(t0, space1);
+cbuffer Settings : register(b0) { uint flags; uint missIndex; };
+struct Payload { float3 value; half count; half2x2 spare; };
+struct Sphere { float3 normal; };
+struct Number { float x; };
+RayDesc along(float x) { RayDesc ray = { float3(x, 1, 0), 0, float3(0, 0, 1), 100 }; return ray; }
+[shader("raygeneration")] void start() {
+  Payload p; p.count = 0;
+  TraceRay(Scene, flags, 255, 0, 1, missIndex, along(1 + 10 * DispatchRaysIndex().x), p);
+  Out[DispatchRaysIndex().x] = float4(p.value, p.count);
+}
+[shader("miss")] void sky(inout Payload p) {
+  p.value = float3(-1, RayTCurrent(), DispatchRaysDimensions().x);
+}
+[shader("closesthit")] void surface(inout Payload p, BuiltInTriangleIntersectionAttributes a) {
+  float colour = Colours[NonUniformResourceIndex(InstanceID())][PrimitiveIndex()];
+  p.value = float3(colour, RayTCurrent(), a.barycentrics.y + ObjectToWorld3x4()[0][3]);
+}
+[shader("closesthit")] void mirror(inout Payload p, BuiltInTriangleIntersectionAttributes a) {
+  TraceRay(Scene, 0, 255, 0, 1, 0, along(WorldRayOrigin().x - 10), p);
+  Number n = { p.value.x };
+  CallShader(1, n);
+  p.value.x = n.x;
+}
+[shader("anyhit")] void cutout(inout Payload p, BuiltInTriangleIntersectionAttributes a) {
+  p.count += 1;
+  if (PrimitiveIndex() == 0) IgnoreHit();
+  if (PrimitiveIndex() == 1) AcceptHitAndEndSearch();
+}
+[shader("intersection")] void ball() {
+  Sphere s = { ObjectRayOrigin() };
+  s.normal.y = ReportHit(200, 1, s);
+  s.normal.y += 2 * ReportHit(4, 2, s);
+  s.normal.y += 4 * ReportHit(6, 3, s);
+  ReportHit(5, 4, s);
+}
+[shader("anyhit")] void skin(inout Payload p, Sphere s) {
+  p.count += half(HitKind());
+  if (RayTCurrent() == 4) IgnoreHit();
+}
+[shader("closesthit")] void shiny(inout Payload p, Sphere s) {
+  p.value = float3(HitKind(), RayTCurrent(), 10 * s.normal.x + s.normal.y);
+}
+[shader("callable")] void twice(inout Number n) { n.x *= 2; }
+[shader("miss")] void greedy(inout Payload p) { Out[0] = DispatchRaysIndex().x; p.value = 0; }
+"""
+CASE = """
+[[case]]
+name = "NAME"
+source = "lib.hlsl"
+dispatch = [6]
+rays.miss = ["sky", "greedy"]
+rays.callable = ["", "twice"]
+rays.hit_groups = [
+  { closest_hit = "surface", any_hit = "cutout" },
+  { closest_hit = "mirror" },
+  { closest_hit = "shiny", any_hit = "skin", intersection = "ball" },
+]
+bind.Out.count = 6
+bind.Settings.fields = { flags = 0 }
+bind.Colours = [{ data = [7, 8, 9] }, { data = [50] }]
+bind.Scene.instances = [
+  { geometries = [{ triangles = [0,0,2, 0,4,2, 4,0,2] }], id = 1 },
+  { geometries = [{ triangles = [] }, { triangles = [10,0,1, 10,4,1, 14,0,1] }] },
+  { geometries = [{ triangles = [20,0,1, 20,4,1, 24,0,1] }], hit_group = 1 },
+  { geometries = [{ triangles = [0,0,1, 0,4,1, 4,0,1, 0,0,3, 0,4,3, 4,0,3, 0,0,2, 0,4,2, 4,0,2], opaque = false }], transform = [1,0,0,30, 0,1,0,0, 0,0,1,0] },
+  { geometries = [{ boxes = [0,0,3, 4,4,7], opaque = false }], transform = [1,0,0,38, 0,1,0,0, 0,0,1,0], hit_group = 2 },
+]
+"""
+# A hit, one and two bounces, any-hit's verdicts, four reported hits, and a miss.
+EXPECT = """
+rays.log = true
+expect.Out.data = [
+  [50, 2, 0.25, 0], [100, 2, 0.25, 0], [200, 2, 0.25, 0], [8, 3, 30.25, 2], [4, 5, 34, 9], [-1, 100, 6, 0],
+]
+"""
+
+
+def library(project, cases, source=LIBRARY, flags=""):
+    manifest = MANIFEST.replace('"compute"', '"library"').replace('types"', f'types"{flags}')
+    return project.write({"shaderbuild.toml": manifest, "lib.hlsl": source, "a.test.toml": cases})
+
+
+@pytest.mark.parametrize("flags", ["", ', "-Od"'])
+def test_every_kind_of_shader_runs_and_is_logged(project, flags):
+    (case,) = report(library(project, CASE + EXPECT, flags=flags)).cases
+    assert (case["status"], case["diagnostics"]) == ("passed", [])
+    log = [json.loads(line) for line in (project.root / case["ray_log"]).read_text().splitlines()]
+    for target in ("dxil", "spirv"):
+        rays = [
+            [e for e in log if (e["target"], e["index"]) == (target, [x, 0, 0])] for x in range(6)
+        ]
+        assert [" ".join(each["shader"] for each in ray) for ray in rays] == [
+            "start surface",
+            "start mirror surface twice",
+            "start mirror mirror surface twice twice",
+            "start cutout cutout surface",
+            "start ball skin skin skin shiny",
+            "start sky",
+        ]
+        assert [each["depth"] for each in rays[2]] == [0, 1, 2, 3, 2, 1]
+        assert [each["t_current"] for each in rays[4][1:]] == [100, 4, 6, 5, 5]
+        last = rays[4][-1]
+        assert (last["world_origin"], last["object_origin"]) == ([41, 1, 0], [3, 1, 0])
+        assert (last["stage"], last["instance_index"], last["hit_kind"]) == ("closesthit", 4, 4)
+
+
+FAULTS = [
+    ("flags = 0", "missIndex = 2", "out-of-bounds", 11, "record 2 of `rays.miss`, which has 2"),
+    ("hit_group = 2", "hit_group = 3", "out-of-bounds", 11, "record 3 of `rays.hit_groups`"),
+    ('["", "twice"]', '["twice"]', "out-of-bounds", 24, "record 1 of `rays.callable`"),
+    ("dispatch", "rays.max_depth = 2\ndispatch", "recursion-limit", 22, "ray (2, 0, 0)"),
+    (
+        "hit_group = 1",
+        "hit_group = 2",
+        "out-of-bounds",
+        11,
+        "attributes of 12 bytes, but is given 8",
+    ),
+    ("flags = 0", "flags = 0x300, missIndex = 1", "data-race", 47, "which ray ("),
+    ('"sky"', '"skye"', "bad-case", None, "unknown miss shader `skye`: did you mean `sky`?"),
+    ('"sky"', '"twice"', "bad-case", None, "unknown miss shader `twice`"),
+    ("[6]", "[65536, 65536]", "bad-case", None, "1 to 67,108,864 rays"),
+    ("bind.Scene.", "bind.Scene.count = 1\nbind.Scene.", "bad-case", None, "only its `instances`"),
+]
+
+
+def test_faults_name_their_line_and_their_ray(project):
+    cases = (CASE.replace("NAME", str(n)).replace(*fault[:2]) for n, fault in enumerate(FAULTS))
+    found = report(library(project, "".join(cases)), status=1)
+    for case, (_, _, code, line, words) in zip(found.cases, FAULTS, strict=True):
+        assert codes(case["diagnostics"]) == [(code, "")] * len(case["diagnostics"])
+        (there,) = (each for each in case["diagnostics"] if line in (None, each["line"]))
+        assert words in there["message"]
+
+
+def test_a_hit_shader_needs_non_uniform_resource_index(project):
+    source = LIBRARY.replace("NonUniformResourceIndex", "")
+    (found,) = report(library(project, CASE, source), status=1).diagnostics
+    assert (found["code"], found["line"], found["target"]) == ("non-uniform-index", 18, None)
