@@ -45,54 +45,67 @@ class Device:
 
     def dispatch(self, spirv, groups, arrays):
         """Binds the arrays as storage buffers 0, 1, ... and gives what they hold afterwards."""
-        device = self.device
-        bindings = [
-            vk.VkDescriptorSetLayoutBinding(n, STORAGE, 1, COMPUTE) for n in range(len(arrays))
+        usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+        buffers, mapped = zip(*(self._buffer(array, usage) for array in arrays), strict=True)
+        entries = [
+            (STORAGE, {"pBufferInfo": [vk.VkDescriptorBufferInfo(buffer, 0, array.nbytes)]})
+            for buffer, array in zip(buffers, arrays, strict=True)
         ]
-        create = vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings)
-        set_layout = vk.vkCreateDescriptorSetLayout(device, create, None)
-        create = vk.VkPipelineLayoutCreateInfo(pSetLayouts=[set_layout])
-        layout = vk.vkCreatePipelineLayout(device, create, None)
-        descriptors, mapped = self._bind(set_layout, arrays)
-        create = vk.VkCommandBufferAllocateInfo(commandPool=self.pool, commandBufferCount=1)
-        (commands,) = vk.vkAllocateCommandBuffers(device, create)
-        point = vk.VK_PIPELINE_BIND_POINT_COMPUTE
-        vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
-        vk.vkCmdBindPipeline(commands, point, self._pipeline(spirv, layout))
+        layout, descriptors = self._describe(entries, COMPUTE)
+        create = vk.VkComputePipelineCreateInfo(stage=self._stage(spirv, COMPUTE), layout=layout)
+        pipeline = vk.vkCreateComputePipelines(self.device, None, 1, [create], None)[0]
+        commands, point = self._begin(), vk.VK_PIPELINE_BIND_POINT_COMPUTE
+        vk.vkCmdBindPipeline(commands, point, pipeline)
         vk.vkCmdBindDescriptorSets(commands, point, layout, 0, 1, [descriptors], 0, None)
         vk.vkCmdDispatch(commands, groups, 1, 1)
+        self._finish(commands)
+        return mapped
+
+    def _begin(self):
+        create = vk.VkCommandBufferAllocateInfo(commandPool=self.pool, commandBufferCount=1)
+        (commands,) = vk.vkAllocateCommandBuffers(self.device, create)
+        vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
+        return commands
+
+    def _finish(self, commands):
         vk.vkEndCommandBuffer(commands)
         vk.vkQueueSubmit(self.queue, 1, [vk.VkSubmitInfo(pCommandBuffers=[commands])], None)
         vk.vkQueueWaitIdle(self.queue)
-        return mapped
 
-    def _pipeline(self, spirv, layout):
+    def _stage(self, spirv, stage):
         create = vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv)
         module = vk.vkCreateShaderModule(self.device, create, None)
-        stage = vk.VkPipelineShaderStageCreateInfo(stage=COMPUTE, module=module, pName="main")
-        create = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout)
-        return vk.vkCreateComputePipelines(self.device, None, 1, [create], None)[0]
+        return vk.VkPipelineShaderStageCreateInfo(stage=stage, module=module, pName="main")
 
-    def _bind(self, set_layout, arrays):
-        device, mapped = self.device, []
-        sizes = [vk.VkDescriptorPoolSize(STORAGE, len(arrays))]
+    def _buffer(self, array, usage):
+        """A buffer with a copy of the array, and its memory as an array."""
+        device, size = self.device, array.nbytes
+        buffer = vk.vkCreateBuffer(device, vk.VkBufferCreateInfo(size=size, usage=usage), None)
+        memory = vk.vkAllocateMemory(device, vk.VkMemoryAllocateInfo(allocationSize=size), None)
+        vk.vkBindBufferMemory(device, buffer, memory, 0)
+        mapped = np.frombuffer(vk.vkMapMemory(device, memory, 0, size, 0), array.dtype)
+        mapped[:] = array.ravel()
+        return buffer, mapped
+
+    def _describe(self, entries, stage):
+        """A pipeline layout and its one set, from each binding's type and contents."""
+        device, types = self.device, [type for type, _ in entries]
+        bindings = [vk.VkDescriptorSetLayoutBinding(n, t, 1, stage) for n, t in enumerate(types)]
+        create = vk.VkDescriptorSetLayoutCreateInfo(pBindings=bindings)
+        set_layout = vk.vkCreateDescriptorSetLayout(device, create, None)
+        sizes = [vk.VkDescriptorPoolSize(type, 1) for type in types]
         create = vk.VkDescriptorPoolCreateInfo(maxSets=1, pPoolSizes=sizes)
         pool = vk.vkCreateDescriptorPool(device, create, None)
         create = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=[set_layout])
         (descriptors,) = vk.vkAllocateDescriptorSets(device, create)
-        for binding, array in enumerate(arrays):
-            size, usage = array.nbytes, vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
-            buffer = vk.vkCreateBuffer(device, vk.VkBufferCreateInfo(size=size, usage=usage), None)
-            memory = vk.vkAllocateMemory(device, vk.VkMemoryAllocateInfo(allocationSize=size), None)
-            vk.vkBindBufferMemory(device, buffer, memory, 0)
-            mapped.append(np.frombuffer(vk.vkMapMemory(device, memory, 0, size, 0), array.dtype))
-            mapped[-1][:] = array.ravel()
+        for binding, (type, contents) in enumerate(entries):
             write = vk.VkWriteDescriptorSet(
                 dstSet=descriptors,
                 dstBinding=binding,
                 descriptorCount=1,
-                descriptorType=STORAGE,
-                pBufferInfo=[vk.VkDescriptorBufferInfo(buffer, 0, size)],
+                descriptorType=type,
+                **contents,
             )
             vk.vkUpdateDescriptorSets(device, 1, [write], 0, None)
-        return descriptors, mapped
+        create = vk.VkPipelineLayoutCreateInfo(pSetLayouts=[set_layout])
+        return vk.vkCreatePipelineLayout(device, create, None), descriptors
