@@ -52,7 +52,8 @@ class Device:
             for buffer, array in zip(buffers, arrays, strict=True)
         ]
         layout, descriptors = self._describe(entries, COMPUTE)
-        create = vk.VkComputePipelineCreateInfo(stage=self._stage(spirv, COMPUTE), layout=layout)
+        stage = self._stage(spirv, COMPUTE)
+        create = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout)
         pipeline = vk.vkCreateComputePipelines(self.device, None, 1, [create], None)[0]
         commands, point = self._begin(), vk.VK_PIPELINE_BIND_POINT_COMPUTE
         vk.vkCmdBindPipeline(commands, point, pipeline)
@@ -73,6 +74,7 @@ class Device:
         vk.vkQueueWaitIdle(self.queue)
 
     def _stage(self, spirv, stage):
+        """Keep the result until it is used: a copy of it does not keep its name alive."""
         create = vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv)
         module = vk.vkCreateShaderModule(self.device, create, None)
         return vk.VkPipelineShaderStageCreateInfo(stage=stage, module=module, pName="main")

@@ -124,7 +124,6 @@ class Canvas(Device):
 
     def _graphics(self, vertex, pixel, attributes, layout, render_pass, area, samples):
         size, numbered = area.extent.width, list(enumerate(attributes))
-        # The binding copies these, and would free their names with them.
         stages = [self._stage(vertex, VERTEX), self._stage(pixel, PIXEL)]
         create = vk.VkGraphicsPipelineCreateInfo(
             pStages=stages,
