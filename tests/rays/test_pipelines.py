@@ -2,9 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from gpusim.projects import MANIFEST, codes, report
+from gpusim.support import builds, shader, targets
+from gpusim.test_case_files import npy
+from shaderbuild_gpusim.api import Rays, Scene
+from shaderbuild_gpusim.rays.log import RayLog
 
 LIBRARY = """\
 RaytracingAccelerationStructure Scene : register(t0);
@@ -149,3 +154,108 @@ def test_a_hit_shader_needs_non_uniform_resource_index(project):
     source = LIBRARY.replace("NonUniformResourceIndex", "")
     (found,) = report(library(project, CASE, source), status=1).diagnostics
     assert (found["code"], found["line"], found["target"]) == ("non-uniform-index", 18, None)
+
+
+SCENE = """
+    RaytracingAccelerationStructure Scene : register(t0);
+    struct Payload { float3 colour; };
+"""
+PARTS = {
+    "start.hlsl": f"""{SCENE}
+        RWTexture2D<float4> Image : register(u0);
+        cbuffer Camera : register(b0) {{ uint bounces; }};
+        [shader("raygeneration")] void main() {{
+          uint2 at = DispatchRaysIndex().xy;
+          Payload p = {{ 1.0.xxx }};
+          for (uint n = 0; n < bounces; n++) {{
+            RayDesc ray = {{ float3(at + 0.5, 0), 0, float3(0, 0, 1), 9 }};
+            TraceRay(Scene, 0, 255, 0, 0, n, ray, p);
+          }}
+          Image[at] = float4(p.colour, 1);
+        }}""",
+    "ball.hlsl": """
+        struct Nothing { float unused; };
+        [shader("intersection")] void main() {
+          Nothing n = { 0 };
+          for (int i = 0; i < 2; i++) ReportHit(RayTCurrent() - 2, 0, n);
+        }""",
+    "hit.hlsl": f"""{SCENE}
+        StructuredBuffer<float> Tint : register(t1);
+        cbuffer Light : register(b0) {{ float power; }};
+        struct Nothing {{ float unused; }};
+        [shader("closesthit")] void main(inout Payload p, Nothing n) {{
+          p.colour *= float3(power, RayTCurrent(), Tint[PrimitiveIndex()]);
+        }}""",
+    "dark.hlsl": SCENE + '[shader("miss")] void main(inout Payload p) { p.colour -= 3; }',
+    "dim.hlsl": SCENE + '[shader("miss")] void main(inout Payload p) { p.colour.y *= 2; }',
+}
+LINKED = """
+[[case]]
+name = "linked"
+source = "start.hlsl"
+then = ["ball.hlsl", "hit.hlsl", "dark.hlsl", "dim.hlsl"]
+dispatch = [100, 90]
+rays.miss = ["dark.hlsl:main", "dim.hlsl:main"]
+rays.hit_groups = [{ closest_hit = "main", intersection = "main" }]
+bind.Image.size = [100, 90]
+bind.Camera.fields.bounces = 2
+bind.Light.fields.power = 3
+bind.Tint.data = [2, 4]
+bind.Scene.instances = [{ geometries = [{ boxes = "boxes.npy" }] }]
+expect.Image.file = "image.npy"
+"""
+
+
+def test_libraries_in_several_files_make_one_pipeline(project):
+    image = np.tile(np.float32([-2, -4, -2, 1]), (90, 100, 1))
+    image[:10, :20], image[80:, 50:] = [9, 25, 4, 1], [9, 25, 16, 1]
+    boxes = [[0, 0, 1, 20, 10, 8], [50, 80, 1, 100, 90, 8]]
+    bad = [
+        LINKED.replace("linked", "short").replace("[2, 4]", "[2]").partition("expect")[0],
+        LINKED.replace("linked", "vague").replace("dim.hlsl:", ""),
+    ]
+    library(project, LINKED + "".join(bad)).write(PARTS)
+    project.write({"image.npy": npy(image), "boxes.npy": npy(np.array(boxes))})
+    linked, short, vague = (case["diagnostics"] for case in report(project, status=1).cases)
+    assert linked == []
+    assert [(d["code"], d["file"]) for d in short] == [("out-of-bounds", "hit.hlsl")]
+    assert "Tint[" in (project.root / "hit.hlsl").read_text().split("\n")[short[0]["line"] - 1]
+    assert "ray (50, 80, 0)" in short[0]["message"]
+    assert "`main` could be `dark.hlsl:main` or `dim.hlsl:main`" in vague[0]["message"]
+
+
+@builds
+def test_a_payload_that_is_carried_round_a_loop(target):
+    text = f"""{SCENE}
+        RWStructuredBuffer<float3> Out : register(u0);
+        [shader("raygeneration")] void start() {{
+          Payload p = {{ float3(1, 2, 3) }};
+          RayDesc ray = {{ 0.0.xxx, 0, 1.0.xxx, 9 }};
+          for (uint n = 0; n < DispatchRaysIndex().x; n++) TraceRay(Scene, 0, 255, 0, 0, 0, ray, p);
+          Out[DispatchRaysIndex().x] = p.colour;
+        }}
+        [shader("miss")] void sky(inout Payload p) {{ p.colour = 2 * p.colour.yzx; }}"""
+    pipeline = shader(text, f"{target} -T lib_6_6").with_rays(Rays(miss=["sky"]))
+    log, bind = RayLog(), {"Scene": Scene([]), "Out": np.zeros((3, 3), np.float32)}
+    result = pipeline.dispatch([3], bind, observers=[log])
+    assert (result.findings, result["Out"].tolist()) == ([], [[1, 2, 3], [4, 6, 2], [12, 4, 8]])
+    assert [each["index"][0] for each in log.invocations if each["stage"] == "miss"] == [1, 2, 2]
+
+
+@targets
+@pytest.mark.parametrize(
+    ("callee", "code", "words"),
+    [
+        ("(inout Small s) { CallShader(0, s); }", "recursion-limit", "more than 31 deep"),
+        ("(inout Large l) { l.x += l.y; }", "out-of-bounds", "payload of 8 bytes, but is given 4"),
+    ],
+)
+def test_calls_that_cannot_work(target, callee, code, words):
+    text = f"""
+        struct Small {{ uint x; }};
+        struct Large {{ uint x, y; }};
+        [shader("raygeneration")] void start() {{ Small s = {{ 1 }}; CallShader(0, s); }}
+        [shader("callable")] void callee{callee}"""
+    result = shader(text, f"{target} -T lib_6_6").with_rays(Rays(callable=["callee"])).dispatch()
+    (found,) = result.findings
+    assert (found.code, result.finished) == (code, False) and words in found.message

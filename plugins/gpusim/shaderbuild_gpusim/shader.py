@@ -39,7 +39,6 @@ MAX_GROUPS = 65535  # along each axis
 MAX_GROUP_THREADS = 1024
 MAX_THREADS = 1 << THREAD_BITS - 1
 MAX_STEPS = 1_000_000
-DISPATCHED = ("compute", "library")
 _STAGES = ("compute", "vertex", "amplification", "mesh", "pixel")
 
 
@@ -108,11 +107,11 @@ class Shader:
         """The same shader, compiled again with debug info."""
         return Shader(binary, self.reflection, self._dxc_path)
 
-    def with_rays(self, rays: Rays) -> "Shader":
-        """A library with its shader tables, whose `dispatch` launches rays."""
+    def with_rays(self, rays: Rays, others: Mapping[str, "Shader"] | None = None) -> "Shader":
+        """A library with its shader tables and other libraries. Its `dispatch` launches rays."""
         from shaderbuild_gpusim.rays.library import Library
 
-        return Library(self.binary, rays, self.reflection, self._dxc_path)
+        return Library(self, rays, others or {})
 
     def program(self, constants: Mapping[str, float] | None = None) -> Program:
         """Raises Unsupported."""
@@ -157,7 +156,7 @@ class Shader:
             decoded = self.program(constants)
         except Unsupported as error:
             return Result({}, self.located([unsupported(error)]), finished)
-        if self.reflection.stage not in DISPATCHED:
+        if self.reflection.stage not in ("compute", "library"):
             raise BindingError(f"a {self.reflection.stage} shader is drawn with, not dispatched")
 
         def run(bindings: binding.Bindings, watching: Sequence[Observer]) -> None:

@@ -97,7 +97,7 @@ class Choice(_Table):
 
 class Case(Choice, kw_only=True):
     name: str
-    then: Annotated[list[str | Choice], Meta(max_length=4)] = []
+    then: Annotated[list[str | Choice], Meta(max_length=32)] = []
     draw: Draw = Draw()
     attributes: dict[str, Attribute] = {}
     indices: Contents | None = None

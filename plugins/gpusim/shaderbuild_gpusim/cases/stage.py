@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_frontend_hlsl import includes
-from shaderbuild_gpusim.api import BindingError, Finding, Pipeline, Rays, Shader
+from shaderbuild_gpusim.api import BindingError, Finding, Pipeline, Shader
 from shaderbuild_gpusim.cases import auto, lines, run
 from shaderbuild_gpusim.cases.drawing import Drawing
 from shaderbuild_gpusim.cases.schema import Case
-from shaderbuild_gpusim.shader import DISPATCHED
 from shaderbuild_reflect.model import Reflection
 
 _HELP = {
@@ -38,17 +37,17 @@ def run_case(request: Request) -> Result:
     checkers = [pkgutil.resolve_name(name) for name in params["checkers"]]
     in_source, products, width = (
         partial(_in_source, request),
-        {},
+        dict[str, bytes](),
         len(shaders) // (1 + len(case.then)),
     )
     try:
         if case.rays or shaders[0].reflection.stage == "library":
-            shaders = [shader.with_rays(case.rays or Rays()) for shader in shaders]
-        if case.rays and case.rays.log:
-            from shaderbuild_gpusim.rays.cases import log_of
+            from shaderbuild_gpusim.rays import cases as rays
 
-            products["rays"] = log_of(case, shaders, read)
-        if shaders[0].reflection.stage in DISPATCHED:
+            seen, products = rays.run_case(
+                case, shaders, read, checkers=checkers, in_source=in_source
+            )
+        elif shaders[0].reflection.stage == "compute":
             seen = [list(run.run_case(case, shaders, read, checkers=checkers, in_source=in_source))]
         else:
             drawing = Drawing(case, [Pipeline(*shaders[n::width]) for n in range(width)], read)

@@ -1,17 +1,44 @@
-"""A case's `rays` table: the libraries that it runs, and the log that it may ask for."""
+"""Runs a case that dispatches rays."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from shaderbuild_gpusim.cases import run
 from shaderbuild_gpusim.cases.contents import Loader
 from shaderbuild_gpusim.cases.schema import Case
+from shaderbuild_gpusim.rays.library import ORDINALS
 from shaderbuild_gpusim.rays.log import RayLog
+from shaderbuild_gpusim.rays.schema import Rays
 from shaderbuild_gpusim.shader import Shader
 
+Read = Callable[[str], bytes | None]
 
-def log_of(case: Case, libraries: Sequence[Shader], read: Callable[[str], bytes | None]) -> bytes:
+
+def run_case(
+    case: Case, shaders: Sequence[Shader], read: Read, **options: Any
+) -> tuple[list[list[run.Seen]], dict[str, bytes]]:
+    """`shaders` go by library, then by target. Gives each library's findings, and the products."""
+    rays, width = case.rays or Rays(), len(shaders) // (1 + len(case.then))
+    labels = [each if isinstance(each, str) else each.source for each in case.then]
+    libraries = [
+        shaders[n].with_rays(rays, dict(zip(labels, shaders[n + width :: width], strict=True)))
+        for n in range(width)
+    ]
+    seen: list[list[run.Seen]] = [[] for _ in range(1 + len(labels))]
+    for each in run.run_case(replace(case, then=[]), libraries, read, **options):
+        finding, number = each.finding, 0
+        if finding.ordinal is not None:
+            number, ordinal = divmod(finding.ordinal, ORDINALS)
+            theirs, other = divmod(-1 if finding.other is None else finding.other, ORDINALS)
+            finding = replace(finding, ordinal=ordinal, other=other if theirs == number else None)
+        seen[number].append(each._replace(finding=finding))
+    return seen, {"rays": _log(case, libraries, read)} if rays.log else {}
+
+
+def _log(case: Case, libraries: Sequence[Shader], read: Read) -> bytes:
     """JSON lines: every invocation on each target, ray by ray, at the case's first wave size."""
     loader, lines = Loader(case, read, run.interfaces(libraries)), []
     for library in libraries:

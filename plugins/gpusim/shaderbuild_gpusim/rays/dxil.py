@@ -18,6 +18,7 @@ from shaderbuild_gpusim.ir import BOOL, U32, Program, Type, Unsupported, Value, 
 from shaderbuild_gpusim.rays import intrinsics
 from shaderbuild_gpusim.rays.pipeline import Entry
 from shaderbuild_gpusim.rays.query import dxil_component
+from shaderbuild_reflect.model import EntryPoint
 
 _INPUTS = {
     **dict(enumerate("instance_id instance_index hit_kind flags index size".split(), 141)),
@@ -38,8 +39,8 @@ class _Descriptors(NamedTuple):
     non_uniform: bool = False
 
 
-def decode(module: Module, name: str, stage: str) -> Entry:
-    decoder = _Decoder(module)
+def decode(module: Module, point: EntryPoint) -> Entry:
+    decoder, name = _Decoder(module), point.name
     builder = decoder.builder
     functions = (entry[0].name for entry in module.metadata("dx.entryPoints") if entry[0])
     function = next(each for each in functions if each == name or f"?{name}@" in each)
@@ -58,7 +59,9 @@ def decode(module: Module, name: str, stage: str) -> Entry:
         raise
     flow.join_loops(builder.entry)
     payload, attributes, *_ = (*variables, None, None)
-    return Entry(stage, Program(flow.finish(builder.entry), builder.variables), payload, attributes)
+    return Entry(
+        point.stage, Program(flow.finish(builder.entry), builder.variables), payload, attributes
+    )
 
 
 class _Decoder(Decoder):
@@ -124,12 +127,27 @@ class _Decoder(Decoder):
                     raise Unsupported("a DXIL vector at an index that varies")
                 at = int(index.constant)
                 return [*vector[:at], *value, *vector[at + 1 :]] if value else vector[at]
+            case "phi" if line.text.startswith("<"):
+                return self._vector_phi(line.text)
+            case "select" if parts[0].startswith("i1 ") and parts[1].startswith("<"):
+                condition, *sides = map(self._operand, parts)
+                return [
+                    self.builder.op("select", condition, a, b) for a, b in zip(*sides, strict=True)
+                ]
             case "shufflevector":
                 first, second, picks = map(self._operand, parts)
                 return [[*first, *second][pick.constant] for pick in picks]
         if line.opcode != "bitcast" and re.match(r"(?:[a-z]+ )*<\d+ x \w+> ", line.text):
             raise Unsupported(f"the DXIL instruction `{line.opcode}` on vectors")
         return super()._instruction(line)
+
+    def _vector_phi(self, text: str) -> list[Value]:
+        type, end = llvm.read_type(text)
+        values = [Value(scalar(type.element)) for _ in range(type.count)]
+        for pair in llvm.split_list(text[end:]):
+            operand, label = llvm.split_list(pair[1:-1])
+            self._call.phi(values, label[1:], partial(self._operand, f"{text[:end]} {operand}"))
+        return values
 
     def _constant(self, type: llvm.Type, text: str) -> Any:
         if type.kind == "vector":

@@ -21,16 +21,18 @@ def parameter(builder: Builder, name: str, size: int) -> Variable:
 
 def call_shader(builder: Builder, method: str, payload: Pointer, size: int, *args: Value) -> None:
     """TraceRay or CallShader, as `Pipeline`'s method of this name."""
-    read, ordinal = _reader(payload, size), builder.ordinal
+    read = _reader(payload, size)
 
     def run(frame: Frame, *data: Data) -> Any:
         outer = _launch(frame)
-        inner = outer.nested(payload=outer.widened(frame.lanes, read(frame)), ordinal=ordinal)
+        inner = outer.nested(payload=outer.widened(frame.lanes, read(frame)), ordinal=call.ordinal)
         getattr(outer.pipeline, method)(frame, inner, *data)
         return np.ascontiguousarray(inner.payload[frame.lanes].view(U16).T)
 
+    halves = builder.emit("ray", [U16] * (size // 2), *args, detail=run)
+    call = builder.block.instructions[-1]
     # The payload comes back through stores, so that the checkers see it written.
-    for number, half in enumerate(builder.emit("ray", [U16] * (size // 2), *args, detail=run)):
+    for number, half in enumerate(halves):
         builder.store(payload.plus(2 * number), half)
 
 

@@ -1,48 +1,44 @@
-"""A compiled library with its shader tables, which dispatches rays in place of groups."""
+"""Compiled libraries with their shader tables, which dispatch rays in place of groups."""
 
 import math
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from shaderbuild_backend_spirv.index import Index
 from shaderbuild_gpusim import fields
+from shaderbuild_gpusim.calls import Site
 from shaderbuild_gpusim.compute import Triple
 from shaderbuild_gpusim.events import Observer
-from shaderbuild_gpusim.ir import Program, Slot
+from shaderbuild_gpusim.findings import Finding
+from shaderbuild_gpusim.ir import Program, Slot, Unsupported
 from shaderbuild_gpusim.machine import BindingError
-from shaderbuild_gpusim.rays import dxil, spirv
+from shaderbuild_gpusim.rays import dxil, linking, spirv
 from shaderbuild_gpusim.rays.pipeline import Entry, Pipeline
-from shaderbuild_gpusim.rays.schema import Rays
-from shaderbuild_gpusim.shader import MAX_THREADS, Shader
+from shaderbuild_gpusim.rays.schema import HitGroup, Rays
+from shaderbuild_gpusim.shader import MAX_THREADS, Shader, located, nearest
 from shaderbuild_gpusim.storage import Table
-from shaderbuild_reflect.model import Reflection
+from shaderbuild_reflect.model import EntryPoint
+
+ORDINALS = 1 << 32
+"""The nth library's ordinals start at n times this."""
 
 
 class Library(Shader):
-    """Raises BindingError if `rays` names a shader that the library lacks."""
+    """A shader of one of the `others` goes by `label:name`, or by its name if that is enough."""
 
-    def __init__(
-        self,
-        artifact: bytes | str | os.PathLike[str],
-        rays: Rays,
-        reflection: Reflection | None = None,
-        dxc_path: str = "",
-    ) -> None:
-        super().__init__(artifact, reflection, dxc_path)
-        self._points = {each.name: each for each in self.reflection.entry_points}
-        starts = self._of_stage("raygeneration")
-        if not rays.generation and len(starts) != 1:
-            raise BindingError(
-                f"the binary has {len(starts)} ray generation shaders, and `rays.generation` "
-                "must name one"
-            )
-        self._rays = replace(rays, generation=rays.generation or starts[0])
-        for name, stage in _named(self._rays):
-            if name and name not in self._of_stage(stage):
-                raise fields.unknown(f"{stage} shader", name, self._of_stage(stage))
+    def __init__(self, first: Shader, rays: Rays, others: Mapping[str, Shader]) -> None:
+        self._parts = [first, *others.values()]
+        for part in self._parts:
+            if (stage := part.reflection.stage) != "library":
+                raise BindingError(f"`rays` is for libraries, and this is a {stage} shader")
+            if part.reflection.target != first.reflection.target:
+                raise BindingError("a pipeline's libraries must all be for one target")
+        super().__init__(first.binary, linking.merged([part.reflection for part in self._parts]))
+        self._prefixes = ["", *(f"{label}:" for label in others)]
+        self._used: dict[str, tuple[int, EntryPoint]] = {}  # with the number of its library
         self._entries: dict[Program, dict[str, Entry]] = {}
+        self._rays = self._resolved(rays)
 
     def grid(self, groups: Sequence[int]) -> Triple:
         if not 1 <= len(groups) <= 3 or min(groups) < 1 or math.prod(groups) > MAX_THREADS:
@@ -56,25 +52,38 @@ class Library(Shader):
     def program(self, constants: Mapping[str, float] | None = None) -> Program:
         """All the shaders' blocks together, which serves for analysis."""
         if (key := self._specialization(constants)) not in self._programs:
-            self._programs[key] = self._decode(dict(key))
+            entries = {name: self._decode(*used, constants) for name, used in self._used.items()}
+            programs = [entry.program for entry in entries.values()]
+            whole = self._programs[key] = Program(
+                [block for program in programs for block in program.blocks],
+                [variable for program in programs for variable in program.variables],
+            )
+            self._entries[whole] = entries
         return self._programs[key]
 
-    def _decode(self, specialization: Mapping[int, float]) -> Program:
-        module = self._module
-        entries = {
-            name: spirv.decode(module, specialization, self._points[name])
-            if isinstance(module, Index)
-            else dxil.decode(module, name, stage)
-            for name, stage in dict(_named(self._rays)).items()
-            if name
-        }
-        programs = [entry.program for entry in entries.values()]
-        whole = Program(
-            [block for program in programs for block in program.blocks],
-            [variable for program in programs for variable in program.variables],
-        )
-        self._entries[whole] = entries
-        return whole
+    def located(self, findings: Sequence[Finding]) -> list[Finding]:
+        def site(ordinal: int) -> Site:
+            return nearest(self._parts[ordinal // ORDINALS].sites, ordinal % ORDINALS)
+
+        return located(findings, site)
+
+    def _decode(
+        self, number: int, point: EntryPoint, constants: Mapping[str, float] | None
+    ) -> Entry:
+        part, first = self._parts[number], number * ORDINALS
+        try:
+            if isinstance(module := part._module, Index):
+                entry = spirv.decode(module, dict(part._specialization(constants)), point)
+            else:
+                entry = dxil.decode(module, point)
+        except Unsupported as error:
+            error.ordinal = first + (error.ordinal or 0)
+            raise
+        for block in entry.program.blocks:
+            block.ordinal += first
+            for instruction in block.instructions:
+                instruction.ordinal += first
+        return entry
 
     def _run(
         self,
@@ -85,18 +94,49 @@ class Library(Shader):
         tables: Mapping[Slot, Table],
         observers: Sequence[Observer],
     ) -> None:
-        pipeline = Pipeline(self._rays, self._entries[program], tables, observers, max_steps)
+        own = [linking.tables_for(each.reflection, self.reflection, tables) for each in self._parts]
+        by_shader = {name: own[number] for name, (number, _) in self._used.items()}
+        pipeline = Pipeline(self._rays, self._entries[program], by_shader, observers, max_steps)
         pipeline.dispatch(grid, wave_size)
 
-    def _of_stage(self, stage: str) -> list[str]:
-        return [name for name, point in self._points.items() if point.stage == stage]
+    def _resolved(self, rays: Rays) -> Rays:
+        """With each shader's full name."""
+        starts = self._of_stage("raygeneration")
+        if not rays.generation and len(starts) != 1:
+            raise BindingError(
+                f"there are {len(starts)} ray generation shaders: name one in `rays.generation`"
+            )
+        return replace(
+            rays,
+            generation=self._use(rays.generation or next(iter(starts)), "raygeneration"),
+            miss=[self._use(name, "miss") for name in rays.miss],
+            callable=[self._use(name, "callable") for name in rays.callable],
+            hit_groups=[
+                HitGroup(
+                    self._use(group.closest_hit, "closesthit"),
+                    self._use(group.any_hit, "anyhit"),
+                    self._use(group.intersection, "intersection"),
+                )
+                for group in rays.hit_groups
+            ],
+        )
 
+    def _use(self, name: str, stage: str) -> str:
+        if not name:
+            return name
+        known = self._of_stage(stage)
+        fitting = [name] if name in known else [n for n in known if known[n][1].name == name]
+        if not fitting:
+            raise fields.unknown(f"{stage} shader", name, known)
+        if fitting[1:]:
+            raise BindingError(f"`{name}` could be `{fitting[0]}` or `{fitting[1]}`: write which")
+        self._used[fitting[0]] = known[fitting[0]]
+        return fitting[0]
 
-def _named(rays: Rays) -> Iterator[tuple[str, str]]:
-    yield rays.generation, "raygeneration"
-    yield from ((name, "miss") for name in rays.miss)
-    yield from ((name, "callable") for name in rays.callable)
-    for group in rays.hit_groups:
-        yield group.closest_hit, "closesthit"
-        yield group.any_hit, "anyhit"
-        yield group.intersection, "intersection"
+    def _of_stage(self, stage: str) -> dict[str, tuple[int, EntryPoint]]:
+        return {
+            self._prefixes[number] + point.name: (number, point)
+            for number, part in enumerate(self._parts)
+            for point in part.reflection.entry_points
+            if point.stage == stage
+        }

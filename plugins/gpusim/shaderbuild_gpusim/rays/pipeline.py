@@ -43,7 +43,7 @@ class Pipeline:
         self,
         rays: Rays,
         entries: Mapping[str, Entry],
-        tables: Mapping[Slot, Table],
+        tables: Mapping[str, Mapping[Slot, Table]],  # by shader
         observers: Sequence[Observer],
         max_steps: int,
     ) -> None:
@@ -141,7 +141,7 @@ class Pipeline:
     def _invoke(self, name: str, launch: Launch, lanes: Data) -> None:
         entry, code, launch = self._entries[name], self._code[name], launch.nested()
         # The observers are not told of a new batch: these are the same threads.
-        machine = Machine(code.program, self._tables, ())
+        machine = Machine(code.program, self._tables[name], ())
         machine.begin(launch)
         machine.observers = self._observers
         for observer in self._observers:
