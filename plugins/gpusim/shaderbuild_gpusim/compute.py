@@ -33,6 +33,8 @@ class Groups(Batch):
         super().__init__(first, count, math.prod(program.group_size), wave_size)
         self._program = program
         self._dispatch = dispatch
+        if program.ports:
+            self.stage = program.ports.stage
 
     def input(self, name: str, component: int) -> Data:
         size = self._program.group_size

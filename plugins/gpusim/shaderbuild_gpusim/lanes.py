@@ -22,6 +22,8 @@ _SPLITS_KEPT = 8
 class Batch(ABC):
     """Whole groups of lanes. A stage says what its lanes' inputs are, and how to name one."""
 
+    stage = "compute"
+
     def __init__(self, first_group: int, groups: int, group_size: int, wave_size: int) -> None:
         self.first_group = first_group
         self.groups = groups
@@ -38,6 +40,10 @@ class Batch(ABC):
     @abstractmethod
     def describe(self, thread: int) -> str:
         """Name a thread, given its number in the whole dispatch."""
+
+    def coordinates(self) -> dict[str, Data]:
+        """The numbers by which a debugger picks a lane."""
+        return {name: self.input("thread_id", axis) for axis, name in enumerate("xyz")}
 
     @cached_property
     def lanes(self) -> Data:

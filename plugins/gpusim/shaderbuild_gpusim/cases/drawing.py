@@ -44,7 +44,7 @@ class Drawing:
         if not pipelines:
             return
         run.check_names(replace(case, expect={}), self._shaders, set(self._known), in_source)
-        draws = [self._drawer(pipeline) for pipeline in pipelines]
+        draws = [self.drawer(pipeline) for pipeline in pipelines]
         for wave_size in run.wave_sizes(case, [s for each in pipelines for s in each.shaders]):
             sides = []
             for pipeline, draw in zip(pipelines, draws, strict=True):
@@ -75,7 +75,7 @@ class Drawing:
             return False
         return True
 
-    def _drawer(self, pipeline: Pipeline) -> Callable[..., Drawn]:
+    def drawer(self, pipeline: Pipeline) -> Callable[..., Drawn]:
         case, loader, first = self._case, self._loader, pipeline.shaders[0].reflection
         vertex_keys = case.attributes or case.indices or case.draw.vertices
         if case.dispatch if first.stage == "vertex" else vertex_keys:

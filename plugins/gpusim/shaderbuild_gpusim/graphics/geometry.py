@@ -25,6 +25,7 @@ class Geometry:
     indices: Data
     numbers: Data
     outputs: Sequence[Output]
+    groups: Data = None  # each mesh group's launcher, x, y, z, vertex count and primitive count
 
 
 def used(output: Output, wanted: Wanted) -> list[int]:

@@ -54,17 +54,20 @@ class _Meshlets(compute.Groups):
     def __init__(self, runner: Runner, tasks: Tasks, ends: Data, first: int, count: int) -> None:
         super().__init__(runner.program, (1, 1, 1), first, count, runner.wave_size)
         self._tasks, self._ends = tasks, ends
-        self.task, self._ids = self._place(np.arange(first, first + count))
+        self.task, self.ids = self._place(np.arange(first, first + count))
 
     def input(self, name: str, component: int) -> Data:
         if name not in ("group_id", "thread_id", "group_count"):
             return super().input(name, component)
-        own = self._tasks.grids[self.task, component] if "count" in name else self._ids[component]
+        own = self._tasks.grids[self.task, component] if "count" in name else self.ids[component]
         found = np.repeat(own.astype(U32), self.group_size)
         if name == "thread_id":
             size = self._program.group_size[component]
             return found * size + super().input("group_thread_id", component)
         return found
+
+    def coordinates(self) -> dict[str, Data]:
+        return super().coordinates() | {"launcher": self.task[self.group]}
 
     def describe(self, thread: int) -> str:
         group, lane = divmod(thread, self.group_size)
@@ -85,6 +88,7 @@ def run(runner: Runner, limits: Mesh, tasks: Tasks, wanted: Wanted) -> Geometry:
     listing = next((each for each in outputs if each.cells[0].semantic == ports.INDICES), None)
     parts: list[list[Data]] = [[] for _ in outputs]
     indices, emitted, size = [np.zeros((0, len(listing.cells) if listing else 3), int)], 0, 0
+    groups = [np.zeros((0, 6), int)]
     for batch in _batches(runner, tasks):
         runner.run(batch, partial(_give_payloads, runner, tasks, batch.task))
         counts = _counts(runner, "SetMeshOutputCounts")[:, :2]
@@ -92,6 +96,7 @@ def run(runner: Runner, limits: Mesh, tasks: Tasks, wanted: Wanted) -> Geometry:
         asked = "SetMeshOutputCounts asks for {} vertices and {} primitives"
         refused = (counts > most).any(axis=1)
         _refuse(runner, counts, refused, asked, "{} and {}, as declared".format(*most))
+        groups.append(np.column_stack([batch.task, *batch.ids, counts]))
         meshlets = _Outputs(runner, counts, refused)
         corners, needed = meshlets.connect(listing, limits.max_vertices)
         indices.append(np.where(corners < 0, -1, corners + emitted))
@@ -107,7 +112,7 @@ def run(runner: Runner, limits: Mesh, tasks: Tasks, wanted: Wanted) -> Geometry:
     )
     corners = np.concatenate(indices)
     numbers = primitives.get(ports.PRIMITIVE, np.zeros((len(corners), 1), U32))[:, 0]
-    return Geometry(vertices, primitives, corners, numbers, outputs)
+    return Geometry(vertices, primitives, corners, numbers, outputs, np.concatenate(groups))
 
 
 def _batches(runner: Runner, tasks: Tasks) -> Iterator[_Meshlets]:

@@ -44,6 +44,7 @@ class Drawn(Result):
         self.resources: dict[str, Any] = {}
         self.by_stage: list[list[Finding]] = [[] for _ in range(stages)]
         self.findings, self.finished = [], False
+        self.geometry: Geometry | None = None
         self.outputs: set[str] = set()  # the names that are not the shaders' resources
         self.matrices: set[str] = set()  # outputs whose rows the two targets cut differently
 
@@ -169,6 +170,7 @@ class Pipeline:
                 if limits := shader.reflection.entry_points[0].mesh:
                     geometry = mesh.run(stages["mesh"], limits, tasks, wanted)
         if geometry:
+            result.geometry = geometry
             outputs |= geometry.vertices | geometry.primitives
             result.matrices = {c.semantic for o in geometry.outputs if o.matrix for c in o.cells}
         made: dict[str, Memory] = {name: StageOutput(name, rows) for name, rows in outputs.items()}

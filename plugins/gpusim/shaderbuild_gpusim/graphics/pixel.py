@@ -83,6 +83,8 @@ class PixelStage:
 
 
 class _Pixels(Ungrouped):
+    stage = "pixel"
+
     def __init__(self, stage: PixelStage, first: int, quads: Quads, sample: Data) -> None:
         super().__init__(first, len(sample), 4, stage.runner.wave_size)
         self._stage, self._triangles = stage, stage.triangles
@@ -102,6 +104,11 @@ class _Pixels(Ungrouped):
         lane = (thread - 4 * first) % self.wave_size
         primitive = self._triangles.primitive[quads.triangle[quad]]
         return f"primitive {primitive}, pixel {pixel}, lane {lane}"
+
+    def coordinates(self) -> dict[str, Data]:
+        place = {"x": self._x, "y": self._y, "sample": self._sample}
+        primitive = self._triangles.primitive[self._triangle]
+        return place | {"primitive": primitive, "covered": self._rasterised != 0}
 
     def depth_of(self, sample: int) -> Data:
         return self._plane(self._triangles.depth, *self._at(*self._stage.offsets[sample]))

@@ -41,6 +41,8 @@ class Ungrouped(Batch):
 
 
 class _Vertices(Ungrouped):
+    stage = "vertex"
+
     def __init__(
         self, runner: Runner, first: int, count: int, ids: Data, attributes: Mapping[str, Any]
     ) -> None:
@@ -52,6 +54,10 @@ class _Vertices(Ungrouped):
     def describe(self, thread: int) -> str:
         instance, place = divmod(thread, len(self._ids))
         return f"instance {instance}, vertex {self._ids[place]}, lane {thread % self.wave_size}"
+
+    def coordinates(self) -> dict[str, Data]:
+        row = self.first_thread + self.lanes
+        return {"vertex": self._vertex, "instance": self._instance, "row": row}
 
     def read(self, read: Read, frame: Frame) -> Data:
         name, component, _ = read.cell
