@@ -21,7 +21,7 @@ from shaderbuild_gpusim.api import Depth, Draw, Pipeline, Sampler, Shader, Targe
 
 SIZE = 256
 SPIRV = ["-spirv", "-fspv-target-env=vulkan1.3"]
-LEVELS, SHARE = 2, 0.005  # at most this share of the pixels is off by more than these levels of 255
+LEVELS, SHARE = 2, 0.001  # at most this share of the pixels is off by more than these levels of 255
 HEADER = """
 struct V { float4 position : SV_Position; float2 uv : UV; };
 Texture2D T : register(t0);

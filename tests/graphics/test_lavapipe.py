@@ -38,7 +38,7 @@ def soup():
         (
             "soup",
             1,
-            "if (v.uv.x < v.uv.y) discard; return abs(float4(ddx_fine(v.uv), ddy_fine(v.uv))) * 20;",
+            "if (v.uv.x < v.uv.y) discard; return abs(float4(ddx_fine(v.uv), ddy_fine(v.uv))) * 60;",
         ),
         (
             "floor",

@@ -39,7 +39,7 @@ MAX_GROUPS = 65535  # along each axis
 MAX_GROUP_THREADS = 1024
 MAX_THREADS = 1 << THREAD_BITS - 1
 MAX_STEPS = 1_000_000
-_STAGES = ("compute", "vertex", "amplification", "mesh", "pixel")
+_STAGES = ("compute", "vertex", "hull", "domain", "geometry", "amplification", "mesh", "pixel")
 
 
 class Result:

@@ -14,28 +14,23 @@ from shaderbuild_gpusim.cases.images import rgba
 from shaderbuild_gpusim.conformance import pipeline, suite
 from shaderbuild_gpusim.conformance.__main__ import TARGETS, compile_both
 from shaderbuild_gpusim.graphics.pipeline import Drawn
-from shaderbuild_gpusim.ir import U8, Data, Unsupported
+from shaderbuild_gpusim.ir import F32, U8, Data
 
 _LEVELS = 1  # of 255. The suite's own measure is perceptual, and allows more.
 
 
 def judge(test: suite.Test, stages: Pipeline, golden: Path | None) -> tuple[str, str]:
     """A class (pass, wrong, unsupported or unjudged) and the reason."""
-    try:
-        list(stages.programs())
-    except Unsupported as error:
-        return "unsupported", str(error)
-    if (topology := test.pipeline["Bindings"].get("Topology", "TriangleList")) != "TriangleList":
-        return "unsupported", topology
     result, found = _draw(test, stages)
-    if not result.finished:
-        return "wrong", result.findings[-1].message
+    for finding in result.findings if not result.finished else ():
+        return "unsupported" if finding.code == "unsupported" else "wrong", finding.message
     image, checked = result["SV_Target"], "Results" in test.pipeline
     wrong = pipeline.wrong_results(test.pipeline, result, found) if checked else []
-    if listed := re.findall(r"CHECK[-\w]*: *Data: *\[([^\]]*)\]", test.text):
+    listed = re.findall(r"CHECK: *Name: *(\w+)(?s:.*?)Data: *\[([^\]]*)\]", test.text)
+    for name, words in listed:
         # FileCheck compares what the suite prints, which has six digits.
-        expected = [float(word) for word in listed[0].split(",")]
-        wrong += ["the target"] * ([float(f"{value:g}") for value in image.flat] != expected)
+        printed = [float(f"{value:g}") for value in result[found[name, 0][0]].view(F32).flat]
+        wrong += [name] * (printed != [float(word) for word in words.split(",")])
     if named := re.search(r"%goldenimage_dir/(\S+)", test.text):
         if not golden or not (golden / named[1]).is_file():
             return "unjudged", f"it runs, but there is no {named[1]}"
@@ -59,9 +54,12 @@ def _draw(test: suite.Test, stages: Pipeline) -> tuple[Drawn, pipeline.Found]:
     output, given = named[bindings["RenderTarget"]], table.get("DispatchParameters", {})
     found[output["Name"], 0] = "SV_TARGET0", 0
     target: Any = (output["Format"].lower(), int(output["Channels"]))
+    topology: Any = bindings.get("Topology", "TriangleList").lower().replace("list", "_list")
     draw = Draw(
         vertices=int(given.get("VertexCount", 0)) or None,
         size=(int(output["OutputProps"]["Width"]), int(output["OutputProps"]["Height"])),
+        topology=topology,
+        control_points=int(bindings.get("PatchControlPoints", 0)) or None,
         front="counterclockwise",
         depth=Depth(),
         targets=(Target(*target),),

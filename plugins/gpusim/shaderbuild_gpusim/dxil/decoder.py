@@ -45,6 +45,7 @@ def decode(module: Module, entry: EntryPoint, kind: Callable[[Module], "Decoder"
     decoder.operations |= stage.operations
     try:
         decoder.inline(module.metadata("dx.entryPoints")[0][0].name, [], llvm.Type("void"))
+        stage.after_entry(lambda name: decoder.inline(name, [], llvm.Type("void")))
     except Unsupported as error:
         error.ordinal = builder.ordinal
         raise

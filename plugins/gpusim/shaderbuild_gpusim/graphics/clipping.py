@@ -20,6 +20,9 @@ class Pieces(NamedTuple):
 
 
 def clip(geometry: Geometry, size: tuple[int, int]) -> Pieces:
+    """A line is taken as a triangle whose last corner is there twice."""
+    is_line = geometry.indices.shape[1] == 2
+    corners = geometry.indices[:, [0, 1, -1]]
     position = geometry.vertices[ports.POSITION].astype(F64)
     x, y, z, w = position.T
     across, down = (2 * _GUARD_BAND / pixels * w for pixels in size)
@@ -27,21 +30,26 @@ def clip(geometry: Geometry, size: tuple[int, int]) -> Pieces:
     planes = np.hstack([planes, geometry.vertices.get(ports.CLIP, planes[:, :0])])
     culls = np.hstack([planes, geometry.vertices.get(ports.CULL, planes[:, :0])])
     primitive = np.flatnonzero(geometry.indices[:, 0] >= 0)
-    indices = geometry.indices[primitive]
+    indices = corners[primitive]
     finite = np.isfinite(planes).all(axis=1)[indices].all(axis=1)
     seen = finite & (culls >= 0)[indices].any(axis=1).all(axis=1)
     whole = (planes >= 0)[indices].all(axis=(1, 2))
     numbers = [primitive[seen & whole]]
     weights = [np.broadcast_to(np.eye(3), (len(numbers[0]), 3, 3))]
     for number in primitive[seen & ~whole]:
-        polygon = _polygon(planes[geometry.indices[number]])
+        polygon = _polygon(planes[corners[number]])
         fan = [(0, n, n + 1) for n in range(1, len(polygon) - 1)]
+        if is_line and fan:
+            start, end = int(polygon[:, 0].argmax()), int(polygon[:, 0].argmin())
+            fan = [(start, end, end)]
         numbers.append(np.full(len(fan), number))
         weights.append(polygon[np.array(fan, int).reshape(-1, 3)])
     primitive = np.concatenate(numbers)
     order = np.argsort(primitive, kind="stable")
     primitive, mixed = primitive[order], np.concatenate(weights)[order]
-    return Pieces(primitive, mixed @ position[geometry.indices[primitive]], mixed)
+    places = mixed @ position[corners[primitive]]
+    ahead = (places[:, :, 3] > 0).all(axis=1)
+    return Pieces(primitive[ahead], places[ahead], mixed[ahead])
 
 
 def _polygon(distances: Data) -> Data:

@@ -1,4 +1,4 @@
-"""What a vertex or mesh shader hands to the rasteriser."""
+"""What a stage hands to the next one, or to the rasteriser."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from shaderbuild_gpusim.graphics import ports
-from shaderbuild_gpusim.graphics.ports import Output
+from shaderbuild_gpusim.graphics.ports import Cell, Output
 from shaderbuild_gpusim.ir import Data
+from shaderbuild_gpusim.machine import BindingError
 
 Wanted = Collection[Hashable] | None
-"""The places that the pixel shader reads, or None if there is no pixel shader."""
+"""The places that the next shader reads, or None if there is none."""
 
 _ALWAYS_USED = (ports.POSITION, ports.CLIP, ports.CULL, ports.CULLED, ports.INDICES)
 
@@ -27,6 +28,12 @@ class Geometry:
     outputs: Sequence[Output]
     groups: Data = None  # each mesh group's launcher, x, y, z, vertex count and primitive count
 
+    def link(self, input: Cell) -> Cell:
+        for cell in (cell for output in self.outputs for cell in output.cells):
+            if cell.place == input.place:
+                return cell
+        raise BindingError(f"a shader reads `{input.semantic}`, which the stage before it lacks")
+
 
 def used(output: Output, wanted: Wanted) -> list[int]:
     return [
@@ -34,6 +41,17 @@ def used(output: Output, wanted: Wanted) -> list[int]:
         for column, cell in enumerate(output.cells)
         if wanted is None or cell.semantic in _ALWAYS_USED or cell.place in wanted
     ]
+
+
+def by_rate(
+    outputs: Sequence[Output], parts: Sequence[list[Data]]
+) -> tuple[dict[str, Data], dict[str, Data]]:
+    """Those of vertices, and those of primitives or patches."""
+    pairs = list(zip(outputs, parts, strict=True))
+    return (
+        by_semantic(pair for pair in pairs if pair[0].varying.rate == "vertex"),
+        by_semantic(pair for pair in pairs if pair[0].varying.rate != "vertex"),
+    )
 
 
 def by_semantic(found: Iterable[tuple[Output, list[Data]]]) -> dict[str, Data]:

@@ -104,12 +104,7 @@ def run(runner: Runner, limits: Mesh, tasks: Tasks, wanted: Wanted) -> Geometry:
         for output, collected in zip(outputs, parts, strict=True):
             collected.append(meshlets.collect(output, needed, geometry.used(output, wanted)))
             size = _limited(size + collected[-1].nbytes, "outputs")
-    vertices, primitives = (
-        geometry.by_semantic(
-            p for p in zip(outputs, parts, strict=True) if p[0].varying.rate == rate
-        )
-        for rate in ("vertex", "primitive")
-    )
+    vertices, primitives = geometry.by_rate(outputs, parts)
     corners = np.concatenate(indices)
     numbers = primitives.get(ports.PRIMITIVE, np.zeros((len(corners), 1), U32))[:, 0]
     return Geometry(vertices, primitives, corners, numbers, outputs, np.concatenate(groups))

@@ -1,5 +1,7 @@
-"""Draw with vertex, amplification, mesh and pixel shaders, and get arrays and findings."""
+"""Draw with a pipeline of shaders, and get arrays and findings."""
 
+import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ from shaderbuild_gpusim.checkers.uniformity import Uniformity
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.executor import StepLimit
 from shaderbuild_gpusim.findings import Finding, Findings
-from shaderbuild_gpusim.graphics import mesh, pixel, ports, vertex
+from shaderbuild_gpusim.graphics import mesh, pixel, ports, primitives, vertex
 from shaderbuild_gpusim.graphics.geometry import Geometry
 from shaderbuild_gpusim.graphics.runner import Runner, StageBounds, StageRaces, StageUndefined
 from shaderbuild_gpusim.graphics.state import Draw
@@ -20,15 +22,9 @@ from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_gpusim.shader import MAX_STEPS, Result, Shader, endless, unsupported
 from shaderbuild_gpusim.storage import Memory
 
-_CHAINS = {
-    "vertex",
-    "vertex pixel",
-    "mesh",
-    "mesh pixel",
-    "amplification",
-    "amplification mesh",
-    "amplification mesh pixel",
-}
+_CHAINS = re.compile(
+    r"(vertex( hull domain)?( geometry)?|(amplification )?mesh)( pixel)?|amplification"
+)
 GROUPS = "DISPATCHMESH0"
 """The result that holds the counts which each amplification group gave."""
 
@@ -66,15 +62,11 @@ class Pipeline:
 
     def programs(self, constants: Mapping[str, float] | None = None) -> Iterator[Program]:
         """Raises Unsupported at the shader that is."""
-        for shader in self.shaders:
-            program, emits = shader.program(constants), shader.reflection.entry_points[0].mesh
-            if emits and emits.topology != "triangle" and "pixel" in self._stages:
-                raise Unsupported(f"rasterising a {emits.topology}")
-            yield program
-        if " ".join(self._stages) not in _CHAINS:
+        yield from (shader.program(constants) for shader in self.shaders)
+        if not _CHAINS.fullmatch(" ".join(self._stages)):
             raise BindingError(
-                "a pipeline is vertex and pixel shaders, or amplification, mesh and pixel shaders, "
-                f"not {', '.join(self._stages)}: name the first as `source` and the rest in `then`"
+                f"no pipeline has the stages {', '.join(self._stages)}: it starts with a vertex, "
+                "amplification or mesh shader as `source`, and `then` has the rest in order"
             )
 
     def draw(
@@ -125,7 +117,7 @@ class Pipeline:
                 run(Drawn(0), [[StageUndefined(found, own.overreads)] for found, own in pairs])
             result.finished = True
         except Unsupported as error:
-            findings[len(programs)].add(unsupported(error))
+            findings[min(len(programs), len(findings) - 1)].add(unsupported(error))
         except StepLimit as limit:
             assert isinstance(limit.frame.machine, Runner)
             limit.frame.machine.findings.add(endless(limit, max_steps))
@@ -155,11 +147,16 @@ class Pipeline:
         stages, outputs = dict(zip(self._stages, runners, strict=True)), dict[str, Data]()
         shading = stages.get("pixel")
         targets = Targets(draw, shading.ports) if shading else None
-        wanted = {read.cell.place for read in pixel.reads(shading.program)} if shading else None
+        wanted = {a.ports.stage: b.reads() for a, b in itertools.pairwise(runners)}.get
         attributes, indices, groups = inputs
         geometry: Geometry | None = None
         if "vertex" in stages:
-            geometry = vertex.run(stages["vertex"], draw, attributes, indices, wanted)
+            geometry = vertex.run(stages["vertex"], draw, attributes, indices, wanted("vertex"))
+            if "hull" in stages:
+                both = stages["hull"], stages["domain"]
+                geometry = primitives.tessellate(*both, geometry, wanted("domain"))
+            if "geometry" in stages:
+                geometry = primitives.expand(stages["geometry"], geometry, wanted("geometry"))
         else:
             grid = self.shaders[0].grid(groups)
             tasks = mesh.Tasks(np.array([grid]))
@@ -168,7 +165,7 @@ class Pipeline:
                 outputs[GROUPS] = tasks.grids.astype(U32)
             for shader in self.shaders:
                 if limits := shader.reflection.entry_points[0].mesh:
-                    geometry = mesh.run(stages["mesh"], limits, tasks, wanted)
+                    geometry = mesh.run(stages["mesh"], limits, tasks, wanted("mesh"))
         if geometry:
             result.geometry = geometry
             outputs |= geometry.vertices | geometry.primitives

@@ -10,18 +10,13 @@ from shaderbuild_gpusim.findings import Finding
 from shaderbuild_gpusim.graphics import ports
 from shaderbuild_gpusim.graphics.geometry import Geometry
 from shaderbuild_gpusim.graphics.ports import Read
-from shaderbuild_gpusim.graphics.raster import Quads, Triangles, sample_offsets
+from shaderbuild_gpusim.graphics.raster import Quads, sample_offsets, set_up
 from shaderbuild_gpusim.graphics.runner import Runner
 from shaderbuild_gpusim.graphics.state import Draw
 from shaderbuild_gpusim.graphics.targets import Targets
 from shaderbuild_gpusim.graphics.vertex import Ungrouped
-from shaderbuild_gpusim.ir import F64, U8, Data, Program
+from shaderbuild_gpusim.ir import F64, U8, Data
 from shaderbuild_gpusim.lanes import Frame
-from shaderbuild_gpusim.machine import BindingError
-
-
-def reads(program: Program) -> list[Read]:
-    return [each.detail for each in program.instructions() if isinstance(each.detail, Read)]
 
 
 class PixelStage:
@@ -29,9 +24,8 @@ class PixelStage:
 
     def __init__(self, runner: Runner, geometry: Geometry, draw: Draw, inverts_w: bool) -> None:
         self.runner, self.geometry, self.draw, self.inverts_w = runner, geometry, draw, inverts_w
-        self.links = {cell.place: cell for output in geometry.outputs for cell in output.cells}
         self.offsets = sample_offsets(draw.samples)
-        self.triangles = Triangles(geometry, draw)
+        self.shapes = set_up(geometry, draw)
         self.shaded: list[tuple[int, Quads]] = []  # the batches so far, for naming a thread
         declared = (each.varying for each in runner.ports.inputs)
         self.per_sample = draw.samples > 1 and any(
@@ -48,7 +42,7 @@ class PixelStage:
 
     def _batches(self) -> Iterator["_Pixels"]:
         first, step = 0, self.runner.lanes_per_batch() // 4
-        for quads in self.triangles.quads():
+        for quads in self.shapes.quads():
             sample = np.zeros(len(quads.x), U8)
             if self.per_sample:
                 bits = U8.type(1) << np.arange(self.draw.samples, dtype=U8)
@@ -87,9 +81,9 @@ class _Pixels(Ungrouped):
 
     def __init__(self, stage: PixelStage, first: int, quads: Quads, sample: Data) -> None:
         super().__init__(first, len(sample), 4, stage.runner.wave_size)
-        self._stage, self._triangles = stage, stage.triangles
+        self._stage, self._shapes = stage, stage.shapes
         stage.shaded.append((first, quads))
-        self._sample, self._triangle = np.repeat(sample, 4), np.repeat(quads.triangle, 4)
+        self._sample, self._shape = np.repeat(sample, 4), np.repeat(quads.shape, 4)
         self._x = np.repeat(quads.x, 4) + (self.lanes & 1)
         self._y = np.repeat(quads.y, 4) + (self.lanes >> 1 & 1)
         self.pixel = self._y * stage.draw.size[0] + self._x
@@ -102,31 +96,29 @@ class _Pixels(Ungrouped):
         quad, place = thread // 4 - first, thread % 4
         pixel = (int(quads.x[quad]) + place % 2, int(quads.y[quad]) + place // 2)
         lane = (thread - 4 * first) % self.wave_size
-        primitive = self._triangles.primitive[quads.triangle[quad]]
+        primitive = self._shapes.primitive[quads.shape[quad]]
         return f"primitive {primitive}, pixel {pixel}, lane {lane}"
 
     def coordinates(self) -> dict[str, Data]:
         place = {"x": self._x, "y": self._y, "sample": self._sample}
-        primitive = self._triangles.primitive[self._triangle]
+        primitive = self._shapes.primitive[self._shape]
         return place | {"primitive": primitive, "covered": self._rasterised != 0}
 
     def depth_of(self, sample: int) -> Data:
-        return self._plane(self._triangles.depth, *self._at(*self._stage.offsets[sample]))
+        return self._plane(self._shapes.depth, *self._at(*self._stage.offsets[sample]))
 
     def read(self, read: Read, frame: Frame, *args: Data) -> Data:
-        name, component, place = read.cell
-        stage, triangles = self._stage, self._triangles
+        name, component, _ = read.cell
+        stage, shapes = self._stage, self._shapes
         if name == ports.POSITION:
             return frame.pick(self._position(component, read.where)).astype(read.type)
         if (found := self._system_value(name)) is not None:
             return frame.pick(found).astype(read.type)
-        if place not in stage.links:
-            raise BindingError(f"the pixel shader reads `{name}`, which the stage before it lacks")
-        name, component, _ = stage.links[place]
+        name, component, _ = stage.geometry.link(read.cell)
         if name in stage.geometry.primitives:
-            flat = stage.geometry.primitives[name][triangles.primitive, component]
+            flat = stage.geometry.primitives[name][shapes.primitive, component]
             return frame.pick(self._spread(flat)).astype(read.type)
-        corners = stage.geometry.vertices[name][triangles.vertices, component]
+        corners = stage.geometry.vertices[name][shapes.vertices, component]
         if read.interpolation == "flat" or read.type.kind != "f":
             return frame.pick(self._spread(corners[:, 0])).astype(read.type)
         linear = read.interpolation == "noperspective"
@@ -142,16 +134,16 @@ class _Pixels(Ungrouped):
 
     def _system_value(self, name: str) -> Data:
         if name == ports.PRIMITIVE:
-            return self._spread(self._stage.geometry.numbers[self._triangles.primitive])
+            return self._spread(self._stage.geometry.numbers[self._shapes.primitive])
         if name == ports.FRONT:
-            return self._spread(self._triangles.front)
+            return self._spread(self._shapes.front)
         return {ports.COVERAGE: self._rasterised, ports.SAMPLE: self._sample}.get(name)
 
     def _position(self, component: int, where: str) -> Data:
         place = self._at(*self._usual(where))
         if component < 3:
-            return place[component] if component < 2 else self._plane(self._triangles.depth, *place)
-        inverse = self._plane(self._triangles.weights.sum(axis=0), *place)
+            return place[component] if component < 2 else self._plane(self._shapes.depth, *place)
+        inverse = self._plane(self._shapes.weights.sum(axis=0), *place)
         return inverse if self._stage.inverts_w else 1 / inverse
 
     def _usual(self, where: str) -> Any:
@@ -183,14 +175,14 @@ class _Pixels(Ungrouped):
 
     def _weights(self, offset: Data, linear: bool) -> list[Data]:
         """Of the primitive's second and third vertices."""
-        place, triangles = self._at(*offset), self._triangles
-        second, third = (self._plane(plane, *place) for plane in triangles.weights[1:])
+        place, shapes = self._at(*offset), self._shapes
+        second, third = (self._plane(plane, *place) for plane in shapes.weights[1:])
         if linear:
             return [
-                second * self._spread(triangles.w[:, 1]),
-                third * self._spread(triangles.w[:, 2]),
+                second * self._spread(shapes.w[:, 1]),
+                third * self._spread(shapes.w[:, 2]),
             ]
-        total = self._plane(triangles.weights.sum(axis=0), *place)
+        total = self._plane(shapes.weights.sum(axis=0), *place)
         return [second / total, third / total]
 
     def _at(self, dx: Data, dy: Data) -> tuple[Data, Data]:
@@ -200,9 +192,9 @@ class _Pixels(Ungrouped):
         a, b, c = map(self._spread, plane)
         return a * x + b * y + c
 
-    def _spread(self, by_triangle: Data) -> Data:
-        return by_triangle[self._triangle[0]] if self._alone else by_triangle.take(self._triangle)
+    def _spread(self, by_shape: Data) -> Data:
+        return by_shape[self._shape[0]] if self._alone else by_shape.take(self._shape)
 
     @cached_property
     def _alone(self) -> bool:
-        return bool(self._triangle[0] == self._triangle[-1])
+        return bool(self._shape[0] == self._shape[-1])

@@ -20,12 +20,19 @@ DEPTH, COVERAGE, SAMPLE = "SV_DEPTH0", "SV_COVERAGE0", "SV_SAMPLEINDEX0"
 VERTEX, INSTANCE, PRIMITIVE = "SV_VERTEXID0", "SV_INSTANCEID0", "SV_PRIMITIVEID0"
 FRONT, CULLED, TARGET = "SV_ISFRONTFACE0", "SV_CULLPRIMITIVE0", "SV_TARGET"
 INDICES, PAYLOAD = "INDICES0", "payload"
+INVOCATION, LOCATION = "InvocationId0", "SV_DOMAINLOCATION0"
+EDGE, INSIDE = "SV_TESSFACTOR", "SV_INSIDETESSFACTOR"
+OTHER_TESSELLATION = "tessellation into points, or with other partitioning than integer"
+CORNERS = {"point": 1, "line": 2, "triangle": 3}
 
 _GEOMETRY = (POSITION, CLIP, CULL, PRIMITIVE, CULLED, INDICES)
 _SYSTEM_VALUES = {
     ("vertex", False): (VERTEX, INSTANCE),
-    ("vertex", True): _GEOMETRY,
-    ("mesh", True): _GEOMETRY,
+    **{(stage, True): _GEOMETRY for stage in ("vertex", "domain", "geometry", "mesh")},
+    ("hull", False): (*_GEOMETRY, INVOCATION),
+    ("hull", True): (*_GEOMETRY, f"{EDGE}0", f"{INSIDE}0"),
+    ("domain", False): (*_GEOMETRY, f"{EDGE}0", f"{INSIDE}0", LOCATION),
+    ("geometry", False): (*_GEOMETRY, INVOCATION),
     ("pixel", False): (POSITION, CLIP, CULL, PRIMITIVE, FRONT, COVERAGE, SAMPLE),
     ("pixel", True): (DEPTH, COVERAGE, *(f"{TARGET}{n}" for n in range(8))),
 }
@@ -48,6 +55,7 @@ class Read(NamedTuple):
     """The detail of an instruction that reads an input.
 
     `where` is center, centroid, sample, at_sample (given an index) or offset (given x and y).
+    A stage that reads whole primitives gives the number of a vertex.
     """
 
     cell: Cell
@@ -84,6 +92,18 @@ def discard(frame: Frame, condition: Data) -> list[Data]:
     return []
 
 
+def emit(frame: Frame) -> list[Data]:
+    batch: Any = frame.batch
+    batch.emit(frame.lanes)
+    return []
+
+
+def cut(frame: Frame) -> list[Data]:
+    batch: Any = frame.batch
+    batch.cut(frame.lanes)
+    return []
+
+
 def _is_helper(frame: Frame) -> list[Data]:
     batch: Any = frame.batch
     return [batch.helper.take(frame.lanes)]
@@ -102,6 +122,13 @@ class Ports:
     payload: Pointer | None = None
     early_depth: bool = False
     helpers_in_waves: bool = False
+    # Of hull, domain and geometry shaders
+    corners_in: int = 0  # 0 if any number will do
+    corners_out: int = 0
+    vertices: int = 0  # the control points, or the most that it appends
+    instances: int = 1
+    domain: str = ""
+    clockwise: bool = False
 
     def cells(
         self, varying: Varying, is_output: bool, rows: Sequence[str], located: bool, first: int = 0

@@ -1,6 +1,6 @@
 """Runs batches of one graphics stage under the checkers, and collects what they put out."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +92,11 @@ class Runner(Machine):
             program = observer.instrument(program)
         self.executable = Executable(program)
         super().__init__(program, tables, observers)
+
+    def reads(self) -> set[Hashable]:
+        """The places of the inputs that it uses."""
+        details = (each.detail for each in self.program.instructions())
+        return {each.cell.place for each in details if isinstance(each, ports.Read)}
 
     def lanes_per_batch(self) -> int:
         return max(1, self.executable.groups_per_batch(_WHOLE_WAVES)) * _WHOLE_WAVES

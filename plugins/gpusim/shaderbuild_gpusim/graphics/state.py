@@ -8,6 +8,7 @@ MAX_SIZE = 16384  # pixels along an axis
 
 Count = Annotated[int, Meta(ge=1)]
 Side = Annotated[int, Meta(ge=1, le=MAX_SIZE)]
+Topology = Literal["point_list", "line_list", "line_strip", "triangle_list", "triangle_strip"]
 Comparison = Literal[
     "never", "less", "equal", "less_equal", "greater", "not_equal", "greater_equal", "always"
 ]
@@ -38,7 +39,8 @@ class Draw(_Table, frozen=True):
 
     vertices: Count | None = None
     instances: Count = 1
-    topology: Literal["triangle_list", "triangle_strip"] = "triangle_list"
+    topology: Topology = "triangle_list"
+    control_points: Annotated[int, Meta(ge=1, le=32)] | None = None  # in place of a topology
     size: tuple[Side, Side] = (64, 64)
     samples: Literal[1, 2, 4, 8] = 1
     cull: Literal["none", "front", "back"] = "none"

@@ -1,6 +1,6 @@
 """The input assembler and the vertex stage."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -89,26 +89,47 @@ def run(
     count = draw.vertices or (min(rows, default=0) if indices is None else np.size(indices))
     if not count:
         raise BindingError("nothing says how many vertices to draw: set `vertices` in `draw`")
-    if (total := count * draw.instances) > MAX_VERTICES:
-        raise BindingError(f"a draw has at most {MAX_VERTICES:,} vertices, not {total:,}")
+    check_count(count * draw.instances)
     ids = order = np.arange(count)
     if indices is not None:
         ids, order = np.unique(_indices(indices, count), return_inverse=True)
-    outputs, total, step = runner.ports.outputs, len(ids) * draw.instances, runner.lanes_per_batch()
-    parts: list[list[Data]] = [[] for _ in outputs]
+    parts, total, step = [], len(ids) * draw.instances, runner.lanes_per_batch()
     for first in range(0, total, step):
         runner.run(batch := _Vertices(runner, first, min(step, total - first), ids, given))
-        for output, collected in zip(outputs, parts, strict=True):
-            data, shadows = runner.values(output)
-            collected.append(data[:, 0])
-            if shadows is not None:
-                columns = geometry.used(output, wanted)
-                runner.require(output, shadows[:, 0], batch.lanes, lambda _: "a vertex", columns)
-    corners = order[_corners(draw.topology, count)]
+        parts.append(collect(runner, batch.lanes, wanted))
+    corners = order[_corners(draw, count)]
     starts = np.arange(draw.instances)[:, None, None] * len(ids)
     numbers = np.tile(np.arange(len(corners), dtype=U32), draw.instances)
-    vertices = geometry.by_semantic(zip(outputs, parts, strict=True))
-    return Geometry(vertices, {}, (corners + starts).reshape(-1, 3), numbers, outputs)
+    corners = (corners + starts).reshape(-1, corners.shape[1])
+    return Geometry(gather(runner, parts), {}, corners, numbers, runner.ports.outputs)
+
+
+def check_count(count: int) -> None:
+    if count > MAX_VERTICES:
+        raise BindingError(f"a draw has at most {MAX_VERTICES:,} vertices, not {count:,}")
+
+
+def collect(runner: Runner, lanes: Data, wanted: Wanted) -> list[Data]:
+    """The vertices that these lanes hold: for each output, a row a lane."""
+    found = []
+    for output in runner.ports.outputs:
+        data, shadows = runner.values(output)
+        found.append(data[lanes, 0])
+        if shadows is not None:
+            columns = geometry.used(output, wanted)
+            runner.require(output, shadows[lanes, 0], lanes, lambda _: "a vertex", columns)
+    return found
+
+
+def gather(runner: Runner, collected: Iterable[list[Data]]) -> dict[str, Data]:
+    parts, outputs = list(collected), enumerate(runner.ports.outputs)
+    return geometry.by_semantic((output, [part[n] for part in parts]) for n, output in outputs)
+
+
+def strip_corners(first: Data, place: Data, count: int) -> Data:
+    """`place` is each primitive's in its strip. Every other triangle is turned over."""
+    odd = place % 2 * (count == 3)
+    return np.stack([first, first + 1 + odd, first + 2 - odd][:count], axis=1)
 
 
 def _attribute(name: str, value: Any) -> tuple[Image, bool]:
@@ -130,9 +151,10 @@ def _indices(given: Data, count: int) -> Data:
     return indices[:count].astype(np.int64)
 
 
-def _corners(topology: str, count: int) -> Data:
-    if topology == "triangle_list":
-        return np.arange(count - count % 3).reshape(-1, 3)
-    first = np.arange(max(count - 2, 0))
-    odd = first % 2
-    return np.stack([first, first + 1 + odd, first + 2 - odd], axis=1)
+def _corners(draw: Draw, count: int) -> Data:
+    kind, _, joined = draw.topology.partition("_")
+    size = draw.control_points or ports.CORNERS[kind]
+    if draw.control_points or joined == "list":
+        return np.arange(count - count % size).reshape(-1, size)
+    first = np.arange(max(count - size + 1, 0))
+    return strip_corners(first, first, size)

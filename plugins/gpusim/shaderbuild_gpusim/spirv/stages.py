@@ -1,4 +1,4 @@
-"""The variables and instructions of vertex, amplification, mesh and pixel shaders."""
+"""The variables and instructions of the graphics stages."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -25,6 +25,16 @@ _WHERE = {
 }
 _DISCARDS = ("OpKill", "OpTerminateInvocation", "OpDemoteToHelperInvocation")
 _COUNTS = ("OpSetMeshOutputsEXT", "OpEmitMeshTasksEXT")
+_STREAMS = {"OpEmitVertex": ports.emit, "OpEndPrimitive": ports.cut}
+_INPUT_CORNERS = {
+    "InputPoints": 1,
+    "InputLines": 2,
+    "Triangles": 3,
+    "InputLinesAdjacency": 4,
+    "InputTrianglesAdjacency": 6,
+}
+_STRIP_CORNERS = {"OutputPoints": 1, "OutputLineStrip": 2, "OutputTriangleStrip": 3}
+_DOMAINS = {"Isolines": "isoline", "Triangles": "tri", "Quads": "quad"}
 
 
 class _Inputs(NamedTuple):
@@ -33,14 +43,14 @@ class _Inputs(NamedTuple):
     input: Input | None
     type: int
     first: Value = ZERO
+    vertex: tuple[Value, ...] | None = ()  # of the primitive; None until one is chosen
 
 
 class Stage:
     def __init__(self, context: Context, entry: EntryPoint) -> None:
         self._context, self._entry = context, entry
         self.ports = Ports(entry.stage)
-        modes = {item.operands[1] for item in context.index.by_op["OpExecutionMode"]}
-        self.ports.early_depth = enum_value("ExecutionMode", "EarlyFragmentTests") in modes
+        self._read_modes()
         body = context.index.body if entry.stage == "amplification" else []
         # For DispatchMesh, DXC copies the whole payload onto itself.
         self._idle = {
@@ -57,13 +67,15 @@ class Stage:
             storage = storage_class(item)
             if storage == "Input":
                 is_wave = self._built_in(item).startswith("Subgroup")
-                return self._entry.stage in ("vertex", "pixel") and not is_wave
+                return self._entry.stage not in ("amplification", "mesh") and not is_wave
             return storage in ("Output", PAYLOAD)
         if item.op in (*ACCESS_CHAINS, "OpLoad", "OpExtInst"):
             at = 2 if item.op == "OpExtInst" else 0
             used = [self._context.values.get(id) for id in item.operands[at : at + 1]]
             return any(isinstance(each, _Inputs) for each in used)
-        special = (*_DISCARDS, *_COUNTS, "OpIsHelperInvocationEXT")
+        special = (*_DISCARDS, *_COUNTS, *_STREAMS, "OpIsHelperInvocationEXT")
+        if item.op == "OpControlBarrier":
+            return self._entry.stage == "hull"
         return item.op in special or id(item) in self._idle
 
     def translate(self, item: Instruction) -> Any:
@@ -81,9 +93,29 @@ class Stage:
             return [ports.is_helper(builder)]
         if item.op in _DISCARDS:
             builder.emit("probe", [], constant(BOOL, True), detail=ports.discard)
+        elif item.op in _STREAMS:
+            builder.emit("probe", [], detail=_STREAMS[item.op])
+        elif item.op == "OpControlBarrier":  # in a hull shader, it orders the outputs
+            builder.barrier(waits=True, group=True, device=False)
         elif item.op in _COUNTS:
             self.ports.count(builder, *(c.values[id][0] for id in words[:3]))
         return []
+
+    def _read_modes(self) -> None:
+        own, listed = self.ports, self._context.index.by_op["OpExecutionMode"]
+        modes = {enum_name("ExecutionMode", m.operands[1]): m.operands[2:] for m in listed}
+        own.early_depth, own.clockwise = "EarlyFragmentTests" in modes, "VertexOrderCw" in modes
+        (own.vertices,), (own.instances,) = (
+            modes.get("OutputVertices", (0,)),
+            modes.get("Invocations", (1,)),
+        )
+        for mode in modes:
+            if mode.startswith("SpacingFractional") or mode == "PointMode":
+                raise Unsupported(ports.OTHER_TESSELLATION)
+            own.domain = _DOMAINS.get(mode, own.domain)
+            if own.stage == "geometry":
+                own.corners_in = _INPUT_CORNERS.get(mode, own.corners_in)
+                own.corners_out = _STRIP_CORNERS.get(mode, own.corners_out)
 
     def _built_in(self, item: Instruction) -> str:
         marks = self._context.index.decorations(item.id)
@@ -98,11 +130,14 @@ class Stage:
         if self._built_in(item) == "HelperInvocation":
             return _Inputs(None, laid.type)
         varying, cells = signature = self._signature(item, storage == "Output")
+        stage, is_array = self._entry.stage, c.types.op(laid.type) == "OpTypeArray"
+        arrayed = is_array and varying.rate != "patch" and stage not in ("vertex", "pixel")
         if storage == "Input":
             self.ports.inputs.append(signature)
-            return _Inputs(signature, laid.type)
-        size, space = c.types.size(laid), "group" if self._entry.mesh else "private"
-        stride, element = c.types.element(laid) if self._entry.mesh else (size, laid)
+            return _Inputs(signature, laid.type, vertex=None if arrayed else ())
+        shared = stage in ("mesh", "hull")
+        size, space = c.types.size(laid), "group" if shared else "private"
+        stride, element = c.types.element(laid) if shared and arrayed else (size, laid)
         pointer = c.builder.variable(cells[0].semantic, space, size)  # type: ignore[arg-type]
         type = U32 if varying.type == "bool" else np.dtype(varying.type)
         matrix = c.index.unwrap(c.index.pointee(item))[1].op == "OpTypeMatrix"
@@ -138,16 +173,24 @@ class Stage:
         types, builder = self._context.types, self._context.builder
         for index in indices:
             type = types.operands(pointer.type)[0]
+            if pointer.vertex is None:
+                pointer = pointer._replace(type=type, vertex=(index,))
+                continue
             first = builder.mad(
                 builder.cast("convert", index, U32), len(types.scalars(type)), pointer.first
             )
-            pointer = _Inputs(pointer.input, type, first)
+            pointer = pointer._replace(type=type, first=first)
         return pointer
 
     def _read(self, pointer: _Inputs, where: str, *args: Value) -> Scalars:
         builder = self._context.builder
         if not pointer.input:
             return [ports.is_helper(builder)]
+        if pointer.vertex is None:
+            numbers = range(self._context.types.count(pointer.type))
+            vertices = (self._chain(pointer, [constant(U32, n)]) for n in numbers)
+            return [value for each in vertices for value in self._read(each, where)]
+        args = (*pointer.vertex, *args)
         return [
             self.ports.read(
                 builder, pointer.input, builder.op("add", pointer.first, n), type, where, *args

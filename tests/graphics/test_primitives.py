@@ -1,0 +1,122 @@
+"""Lines, and geometry, hull and domain shaders."""
+
+import numpy as np
+import pytest
+
+from gpusim.support import builds, targets
+from graphics.support import clip_space, codes, pipeline
+from shaderbuild_gpusim.api import BindingError, Draw
+
+PLAIN = """
+struct V { float4 position : SV_Position; float value : VALUE; };
+V vs(float4 position : POSITION, float value : VALUE) { V v = { position, value }; return v; }
+float ps(V v) : SV_Target { return v.value; }
+"""
+STRIPS = (
+    PLAIN
+    + """uint count;
+[maxvertexcount(7)] [instance(2)]
+void gs(point V given[1], uint instance : SV_GSInstanceID, inout TriangleStream<V> stream) {
+  for (uint n = 0; n < count; ++n) {
+    V v = given[0];
+    v.position.xy += float2(instance * 0.5 + n % 2 * 0.5, n / 2 * -2.0);
+    v.value += 10 * instance + n;
+    stream.Append(v);
+    if (n == 3) stream.RestartStrip();
+  }
+}"""
+)
+PATCHES = (
+    PLAIN
+    + """float4 edges; float2 insides;
+struct K { float edge[EDGES] : SV_TessFactor; float inside[EDGES - 2] : SV_InsideTessFactor; float sum : SUM; };
+K constants(InputPatch<V, 2> given, const OutputPatch<V, 2> made) {
+  K k;
+  for (uint n = 0; n < EDGES; ++n) k.edge[n] = edges[n];
+  for (uint m = 0; m < EDGES - 2; ++m) k.inside[m] = insides[m];
+  k.sum = given[0].value + made[1].value;
+  return k;
+}
+[domain(DOMAIN)] [partitioning("integer")] [outputtopology("triangle_cw")] [outputcontrolpoints(2)] [patchconstantfunc("constants")]
+V hs(InputPatch<V, 2> given, uint n : SV_OutputControlPointID) { V v = given[n]; v.value *= 10; return v; }
+[domain(DOMAIN)] V ds(K k, const OutputPatch<V, 2> made, PLACE place : SV_DomainLocation) {
+  V v = { 2 * place.x - 1, 1 - 2 * place.y, 0, 1, k.sum + made[0].value }; return v;
+}"""
+)
+DOMAINS = {
+    "tri": '#define DOMAIN "tri"\n#define EDGES 3\n#define PLACE float3',
+    "quad": '#define DOMAIN "quad"\n#define EDGES 4\n#define PLACE float2',
+}
+
+
+@targets
+@pytest.mark.parametrize(
+    ("ends", "pixels"),
+    [
+        ([(0.5, 0.5), (3.5, 0.5)], [(0, 0), (1, 0), (2, 0)]),  # it never leaves the last diamond
+        ([(3.5, 0.5), (0.5, 0.5)], [(1, 0), (2, 0), (3, 0)]),
+        ([(0, 2), (2, 2)], [(0, 1), (1, 1)]),  # a diamond has its bottom corner
+        ([(2, 0), (2, 2)], [(1, 0), (1, 1)]),  # and for a steep line, its right one
+        ([(0, 0.2), (4, 2.2)], [(0, 0), (1, 0), (2, 1), (3, 1)]),
+    ],
+)
+def test_a_line_covers_the_diamonds_that_it_leaves(target, ends, pixels):
+    given = {"POSITION": clip_space(ends, (4, 4)), "VALUE": np.float32([1, 1])}
+    result = pipeline(PLAIN, target).draw(Draw(size=(4, 4), topology="line_list"), attributes=given)
+    assert [*map(tuple, np.argwhere(result["SV_Target"][..., 0].T))] == pixels
+
+
+def test_a_line_is_clipped_and_interpolated():
+    given = {
+        "POSITION": clip_space([(0, 0.5), (4, 0.5)], (4, 1), z=[-1, 3]),
+        "VALUE": np.float32([0, 4]),
+    }
+    stages = pipeline(PLAIN, "dxil")
+    result = stages.draw(Draw(size=(4, 1), topology="line_strip"), attributes=given)
+    assert result["SV_Target"].ravel().tolist() == [0, 1.5, 0, 0]
+    points = stages.draw(Draw(topology="point_list"), attributes=given)
+    assert codes(points) == [("unsupported", "error")]
+
+
+@builds
+def test_a_geometry_shader_makes_strips(target):
+    stages, draw = (
+        pipeline(STRIPS, target, "vs gs ps"),
+        Draw(size=(4, 1), topology="point_list", cull="back"),
+    )
+    given = {"POSITION": np.float32([[-1, 1], [0, 1]]), "VALUE": np.float32([100, 200])}
+    result = stages.draw(draw, {"count": 5}, attributes=given)
+    assert result.findings == []
+    assert result["VALUE"].ravel().tolist() == [
+        at + n for at in (100, 110, 200, 210) for n in range(5)
+    ]
+    # Each centre is on its square's diagonal, half way from vertex 1 to vertex 2.
+    assert result["SV_Target"].ravel().tolist() == [101.5, 111.5, 201.5, 211.5]
+    assert codes(stages.draw(draw, {"count": 8}, attributes=given)) == [("out-of-bounds", "error")]
+    with pytest.raises(BindingError, match="takes primitives of 1 vertices, and is given 3"):
+        stages.draw(Draw(), {"count": 5}, attributes=given)
+
+
+@targets
+@pytest.mark.parametrize(
+    ("domain", "edges", "insides", "points"),
+    [
+        ("tri", [1, 1, 1, 0], [1, 0], 3),
+        ("tri", [1, 2, 2.5, 0], [1, 0], 6 + 1),
+        ("tri", [4, 4, 4, 0], [5, 0], 12 + 9 + 3),
+        ("quad", [1, 1, 1, 1], [1, 1], 4),
+        ("quad", [1, 2, 3, 4], [4, 3], 10 + 3 * 2),
+        ("quad", [1, 0, 3, 4], [4, 3], 0),
+    ],
+)
+def test_a_patch_is_tessellated_without_gaps(target, domain, edges, insides, points):
+    given = {"POSITION": np.zeros(2, np.float32), "VALUE": np.float32([1, 2])}
+    stages = pipeline(DOMAINS[domain] + PATCHES, target, "vs hs ds ps")
+    draw = Draw(size=(8, 8), control_points=2, cull="back")
+    result = stages.draw(draw, {"edges": edges, "insides": insides}, attributes=given)
+    assert result.findings == []
+    assert len(place := result["SV_Position"]) == points
+    assert (place[:, 0] == -1).sum() == (edges[0] + 1) * bool(points)
+    assert (place[:, 1] == 1).sum() == (edges[1] + 1) * bool(points)
+    covered = np.add(*np.mgrid[:8, :8]) < (7 if domain == "tri" else 99) * bool(points)
+    assert (result["SV_Target"][..., 0] == covered * (1 + 20 + 10)).all()
