@@ -47,7 +47,7 @@ def _merged_pointers(item: Diagnostic) -> Diagnostic:
         )
     else:
         cause = "DXC reaches this groupshared element in several steps, which its validator rejects"
-        fix = "compile with optimisation, or with DXC 1.8.2405 or later"
+        fix = "compile with optimisation, or with a newer DXC"
     return replace(item, message=f"{cause}\nDXC says: {said}", help=fix)
 
 

@@ -16,7 +16,8 @@ from shaderbuild_gpusim.conformance.__main__ import TARGETS, compile_both
 from shaderbuild_gpusim.graphics.pipeline import Drawn
 from shaderbuild_gpusim.ir import F32, U8, Data
 
-_LEVELS = 1  # of 255. The suite's own measure is perceptual, and allows more.
+_VISIBLE = 2.3  # the suite's threshold, as a CIE76 distance
+_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
 def judge(test: suite.Test, stages: Pipeline, golden: Path | None) -> tuple[str, str]:
@@ -36,12 +37,22 @@ def judge(test: suite.Test, stages: Pipeline, golden: Path | None) -> tuple[str,
             return "unjudged", f"it runs, but there is no {named[1]}"
         with Image.open(golden / named[1]) as file:
             theirs = np.asarray(file.convert("RGB"), int)
-        share = 100 * (abs(rgba(image)[:, :, :3] - theirs).max(axis=2) > _LEVELS).mean()
+        apart = np.linalg.norm(_lab(rgba(image)[:, :, :3]) - _lab(theirs), axis=2)
+        share = 100 * (apart > _VISIBLE).mean()
         allowed = re.search(r"PixelPercent\s+Val: *([\d.]+)", test.text)
         wrong += [f"{share:.2f}% of the image"] * int(share > float(allowed[1] if allowed else 0))
     elif not (checked or listed):
         return "unjudged", "it runs, but its checks are not understood"
     return ("wrong", ", ".join(wrong)) if wrong else ("pass", "")
+
+
+def _lab(pixels: Data) -> Data:
+    """CIELAB, less a constant. Like the suite, it takes the bytes as linear."""
+    xyz = pixels / 255 @ _TO_XYZ.T / _TO_XYZ.sum(axis=1)
+    x, y, z = np.where(xyz > (6 / 29) ** 3, np.cbrt(xyz), xyz * 841 / 108 + 4 / 29).transpose(
+        2, 0, 1
+    )
+    return np.stack([116 * y, 500 * (x - y), 200 * (y - z)], axis=2)
 
 
 def _draw(test: suite.Test, stages: Pipeline) -> tuple[Drawn, pipeline.Found]:

@@ -108,12 +108,13 @@ class Stage:
             own.corners_out = _STRIP_CORNERS[topology]
         if state := properties.get(_HULL_TAG):
             function, own.corners_in, own.vertices, domain, partitioning, primitive, _ = state
-            if partitioning != _INTEGER or primitive == _POINTS:
+            if partitioning != _INTEGER:
                 raise Unsupported(ports.OTHER_TESSELLATION)
             own.domain, own.clockwise = (
                 ("isoline", "tri", "quad")[domain - 1],
                 primitive == _CLOCKWISE,
             )
+            own.corners_out = int(primitive == _POINTS)
             self._patch_function = function.name
 
     def _invocation(self) -> Value:

@@ -22,7 +22,7 @@ FRONT, CULLED, TARGET = "SV_ISFRONTFACE0", "SV_CULLPRIMITIVE0", "SV_TARGET"
 INDICES, PAYLOAD = "INDICES0", "payload"
 INVOCATION, LOCATION = "InvocationId0", "SV_DOMAINLOCATION0"
 EDGE, INSIDE = "SV_TESSFACTOR", "SV_INSIDETESSFACTOR"
-OTHER_TESSELLATION = "tessellation into points, or with other partitioning than integer"
+OTHER_TESSELLATION = "tessellation with other partitioning than integer"
 CORNERS = {"point": 1, "line": 2, "triangle": 3}
 
 _GEOMETRY = (POSITION, CLIP, CULL, PRIMITIVE, CULLED, INDICES)
@@ -124,7 +124,7 @@ class Ports:
     helpers_in_waves: bool = False
     # Of hull, domain and geometry shaders
     corners_in: int = 0  # 0 if any number will do
-    corners_out: int = 0
+    corners_out: int = 0  # for a hull shader, 1 if it asks for points
     vertices: int = 0  # the control points, or the most that it appends
     instances: int = 1
     domain: str = ""

@@ -25,6 +25,7 @@ class _Lanes(Ungrouped):
     ) -> None:
         size = runner.ports.vertices if runner.ports.stage == "hull" else 1
         super().__init__(part.start // size, len(owners[part]) // size, size, runner.wave_size)
+        self.stage = runner.ports.stage
         self._runner, self._source, self._owners = runner, source, owners
         self._given = {name: values[part] for name, values in given.items()}
         self.owner = owners[part]
@@ -37,6 +38,9 @@ class _Lanes(Ungrouped):
         owner = self._owners[thread]
         invocation = thread - np.searchsorted(self._owners, owner)
         return f"primitive {owner}, invocation {invocation}, lane {thread % self.wave_size}"
+
+    def coordinates(self) -> dict[str, Data]:
+        return {"primitive": self.owner}
 
     def read(self, read: Read, frame: Frame, *element: Data) -> Data:
         (name, component, _), source, owner = read.cell, self._source, frame.pick(self.owner)
@@ -104,11 +108,12 @@ def tessellate(hull: Runner, domain: Runner, source: Geometry, wanted: Wanted) -
     kept = np.flatnonzero((factors[:, : tessellator.FACTORS[kind][0]] > 0).all(axis=1))
     whole = np.ceil(np.fmin(np.fmax(factors[kept], 1), _MOST_SEGMENTS)).astype(int).tolist()
     points, total = [np.zeros((0, 3), F32)], 0
-    corners = [np.zeros((0, 2 if kind == "isoline" else 3), int)]
+    count = hull.ports.corners_out or domain.ports.corners_out or (2 if kind == "isoline" else 3)
+    corners = [np.zeros((0, count), int)]
     for own in whole:
         places, joined = tessellator.pattern(kind, tuple(own), hull.ports.clockwise)
         points.append(places)
-        corners.append(joined + total)
+        corners.append((joined if count > 1 else np.arange(len(places))[:, None]) + total)
         vertex.check_count(total := total + len(places))
     owners, drawn = (kept.repeat([*map(len, each[1:])]) for each in (points, corners))
     batches = _run(domain, patches, owners, {ports.LOCATION: np.concatenate(points)}, wanted)

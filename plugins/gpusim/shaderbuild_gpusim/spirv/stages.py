@@ -109,8 +109,9 @@ class Stage:
             modes.get("OutputVertices", (0,)),
             modes.get("Invocations", (1,)),
         )
+        own.corners_out = int("PointMode" in modes)
         for mode in modes:
-            if mode.startswith("SpacingFractional") or mode == "PointMode":
+            if mode.startswith("SpacingFractional"):
                 raise Unsupported(ports.OTHER_TESSELLATION)
             own.domain = _DOMAINS.get(mode, own.domain)
             if own.stage == "geometry":
