@@ -43,6 +43,11 @@ FAULTS = {
         "lds",
         "lds[i] = id; GroupMemoryBarrier(); \n Out[id] = lds[i ^ 1]; // !",
     ),
+    "a fence and an atomic that nobody waits on": (
+        "data-race",
+        "lds",
+        "total = 0; SYNC lds[i] = id; GroupMemoryBarrier(); uint n; InterlockedAdd(total, 1, n); \n Out[id] = n + lds[63 - i]; // !",
+    ),
     "a sync for the other kind of memory": (
         "data-race",
         "Out",
@@ -237,3 +242,21 @@ def test_heap_indices_are_checked():
         ("out-of-bounds", "ResourceDescriptorHeap"),
         ("non-uniform-index", "ResourceDescriptorHeap"),
     }
+
+
+@targets
+def test_the_last_thread_to_count_itself_may_read_what_the_others_wrote(target):
+    text = """
+        RWStructuredBuffer<uint> Out : register(u0);
+        groupshared uint lds[64], done;
+        [numthreads(64, 1, 1)] void main(uint i : SV_GroupIndex) {
+          done = 0;
+          GroupMemoryBarrierWithGroupSync();
+          lds[i] = i + 1;
+          GroupMemoryBarrier();
+          uint before;
+          InterlockedAdd(done, 1, before);
+          if (before == 63) Out[0] = lds[0] + lds[40];
+        }"""
+    result = shader(text, target).dispatch([1], {"Out": zeros(1)})
+    assert (result.findings, result["Out"][0]) == ([], 42)

@@ -126,8 +126,14 @@ class Races(Observer):
             return None
         batch, stamps = frame.batch, earlier[lanes]
         group = frame.lanes[lanes] // batch.group_size
-        neighbour = ((stamps & _THREAD) - 1) // batch.group_size == group + batch.first_group
-        ordered = np.maximum(self._synced[space][group] * neighbour, self._acquired[space][group])
+        their_group, their_lane = np.divmod((stamps & _THREAD) - 1, batch.group_size)
+        neighbour = their_group == group + batch.first_group
+        # Atomics go in lane order, so a wave cannot have learnt that a later one is done.
+        own_wave = frame.lanes[lanes] % batch.group_size // batch.wave_size
+        handed_over = ~neighbour | (their_lane // batch.wave_size <= own_wave)
+        ordered = np.maximum(
+            self._synced[space][group] * neighbour, self._acquired[space][group] * handed_over
+        )
         lanes = lanes[stamps >= ordered]
         repeats = None
         if access.kind == "store" and len(lanes):
