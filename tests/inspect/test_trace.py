@@ -179,8 +179,9 @@ def test_an_instruction_range_selects_the_same_steps_again(named, traces):
     ("args", "message"),
     [
         (["-k", "nemes"], "did you mean `names`"),
-        (["-k", "names", "--thread", "8"], "no thread (8, 0, 0): it dispatches 8 x 1 x 1"),
-        (["-k", "names", "--thread", "x"], "--thread takes one to three numbers"),
+        (["-k", "names", "--thread", "8"], "no thread 8,0,0: it dispatches 8 x 1 x 1"),
+        (["-k", "names", "--thread", "x"], "--thread takes 1 to 3 numbers"),
+        (["-k", "names", "--pixel", "0,0"], "runs compute shaders: use --thread"),
         (["-k", "names", "--lines", "9-3"], "--lines takes a number or an ascending range"),
         (["-k", "names", "--wave-size", "5"], "the wave size must be one of"),
         (["-k", "names", "-D", "A=1"], "no variant with A=1"),
@@ -236,7 +237,7 @@ def test_compare_finds_the_line_that_reads_a_differently_laid_out_buffer(project
     manifest = MANIFEST + '    severity.layout-mismatch = "off"'
     found = data(one_case(project, shader, case, manifest), "-k", "it", "--compare", status=1)
     parting = found["parting"]
-    assert (found["thread"], parting["file"], parting["line"]) == ([2, 0, 0], "a.hlsl", 7)
+    assert (found["invocation"], parting["file"], parting["line"]) == ("thread 2,0,0", "a.hlsl", 7)
     # A float3 takes 12 bytes in DXIL, and is aligned to 16 in SPIR-V.
     assert {t: v["value"] for t, v in parting["values"].items()} == {"dxil": 3, "spirv": 4}
 

@@ -12,9 +12,11 @@ from PIL import Image as Picture
 from shaderbuild.session import Session
 from shaderbuild_gpusim import compare
 from shaderbuild_gpusim.api import BindingError
-from shaderbuild_gpusim.cases import testing
+from shaderbuild_gpusim.cases import images, testing
 from shaderbuild_gpusim.cases.contents import numbered
-from shaderbuild_gpusim.cases.schema import Expect
+from shaderbuild_gpusim.cases.schema import Contents, Expect
+from shaderbuild_gpusim.graphics import ports
+from shaderbuild_gpusim.graphics.pipeline import Drawn
 from shaderbuild_gpusim.ir import Data
 from shaderbuild_gpusim.storage import Image
 from shaderbuild_trace.subject import Subject, Untraceable, subject_of
@@ -45,12 +47,15 @@ def gather(session: Session) -> list[dict[str, object]]:
 def _textures(subject: Subject) -> Iterator[dict[str, object]]:
     resources = (each for shader in subject.shaders for each in shader.reflection.resources)
     names = {r.name for r in resources if r.kind == "texture" and r.access == "read_write"}
-    if not names:
+    if not names and subject.shaders[-1].reflection.stage != "pixel":
         return
     wave_size = subject.wave_size(None)
-    runs = {s.reflection.target: subject.run(s, wave_size) for s in subject.shaders}
+    runs = {chain[0].reflection.target: subject.run(chain, wave_size) for chain in subject.chains}
+    names.update(*(each.outputs for each in runs.values() if isinstance(each, Drawn)))
+    expect = subject.case.expect
+    by_semantic = {ports.semantic(name): specs for name, specs in expect.items()}
     for name in sorted(names):
-        specs = subject.case.expect.get(name, [])
+        specs = expect.get(name) or by_semantic.get(name, [])
         expected = dict(numbered(specs if isinstance(specs, list) else [specs]))
         held: dict[int, dict[str, Image]] = {}
         for target, result in runs.items():
@@ -58,23 +63,29 @@ def _textures(subject: Subject) -> Iterator[dict[str, object]]:
             for index, memory in enumerate(memories):
                 if isinstance(memory, Image):
                     held.setdefault(index, {})[target] = memory
-        for index, images in held.items():
-            yield _texture(subject, images, expected.get(index))
+        for index, by_target in held.items():
+            yield _texture(subject, by_target, expected.get(index))
 
 
-def _texture(subject: Subject, images: dict[str, Image], spec: Expect | None) -> dict[str, object]:
-    first = next(iter(images.values()))
+def _texture(subject: Subject, held: dict[str, Image], spec: Expect | None) -> dict[str, object]:
+    first = next(iter(held.values()))
     # Layers and slices lie one above the other.
     shape = (-1, int(first.width[0]), first.data.shape[1])
-    texels = {target: image.array().reshape(shape) for target, image in images.items()}
+    texels = {target: image.array().reshape(shape) for target, image in held.items()}
     pairs = [(a, b, _ULPS, 0.0) for a, b in itertools.pairwise(texels)]
-    if spec and (spec.file or spec.data is not None):
+    wanted, limits = None, (spec.ulps, spec.epsilon) if spec else (0, 0.0)
+    if spec and spec.image and subject.read(spec.image.replace("\\", "/")):
+        texels = {target: images.rgba(each) for target, each in texels.items()}
+        wanted = images.rgba(subject.loader.array(Contents(file=spec.image), None, first.name))
+        limits = 0, spec.tolerance
+    elif spec and (spec.file or spec.data is not None):
         wanted = subject.loader.array(spec, first.data.dtype, first.name)
-        if (wanted.size, wanted.dtype) == (first.array().size, first.data.dtype):
-            pairs = [(target, "expected", spec.ulps, spec.epsilon) for target in texels]
-            texels["expected"] = wanted.reshape(shape)
+    model = next(iter(texels.values()))
+    if wanted is not None and (wanted.size, wanted.dtype) == (model.size, model.dtype):
+        pairs += [(target, "expected", *limits) for target in texels]
+        texels["expected"] = wanted.reshape(model.shape)
     brightest = max(float(np.nan_to_num(each, posinf=0).max()) for each in texels.values())
-    white = max(brightest, 255 if first.data.dtype == np.uint8 else 1)
+    white = max(brightest, 255 if model.dtype == np.uint8 else 1)
     pictures = [(label, _png(_colours(each, white))) for label, each in texels.items()]
     for left, right, ulps, epsilon in pairs:
         wrong = ~compare.close(texels[left], texels[right], ulps, epsilon).all(axis=2)

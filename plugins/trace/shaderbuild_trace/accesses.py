@@ -1,25 +1,28 @@
 """Which descriptors a case reads, writes, misses or never touches, in the binary that ships."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from shaderbuild_gpusim.api import Result, Shader
+from shaderbuild_gpusim.api import Result
 from shaderbuild_gpusim.events import Access, Observer
+from shaderbuild_gpusim.graphics.pipeline import Drawn
 from shaderbuild_gpusim.ir import Data, Instruction, Program
 from shaderbuild_gpusim.lanes import Frame
 from shaderbuild_gpusim.storage import Memory, Table
 from shaderbuild_reflect.model import HEAPS
-from shaderbuild_trace import probes
-from shaderbuild_trace.subject import Subject
+from shaderbuild_trace import elements, probes
+from shaderbuild_trace.subject import Chain, Subject
 
 _KINDS = {"load": "read", "store": "written", "atomic": "updated"}
 _QUIET_KINDS = {"sample": "sampled", "gather": "sampled"}
 
-_Tally = Counter[tuple[str, int]]
-"""Accesses by kind and ordinal."""
+_Tally = Counter[tuple[str, str, int]]
+"""Accesses by stage, kind and ordinal."""
+_Key = tuple[str, int | None]
 
 
 class Use(Struct):
@@ -45,8 +48,7 @@ class Accesses(Struct):
 
 class _Tracker(Observer):
     def __init__(self) -> None:
-        self.touched: dict[int, _Tally] = defaultdict(Counter)  # by the resource's identity
-        self.missed: dict[tuple[str, int], _Tally] = defaultdict(Counter)
+        self.touched: dict[str, _Tally] = defaultdict(Counter)  # by name, such as "Maps[3]"
 
     def instrument(self, program: Program) -> Program:
         return probes.with_quiet_uses(program, self._quiet)
@@ -61,60 +63,65 @@ class _Tracker(Observer):
         for number, count in _tally(frame, index):
             if number >= len(table.entries) or table.entries[number] is None:
                 kind = "out of range" if number >= len(table.entries) else "not bound"
-                self.missed[table.name, number][kind, instruction.ordinal] += count
+                key = frame.batch.stage, kind, instruction.ordinal
+                self.touched[f"{table.name}[{number}]"][key] += count
 
     def _count(self, access: Access, kind: str) -> None:
         if access.memory.space == "resource":
-            tally = self.touched[id(access.memory)]
-            tally[kind, access.instruction.ordinal] += len(access.frame.lanes)
+            key = access.frame.batch.stage, kind, access.instruction.ordinal
+            self.touched[access.memory.name][key] += len(access.frame.lanes)
 
     def _quiet(self, instruction: Instruction, frame: Frame, handles: Sequence[Data]) -> None:
-        key = _QUIET_KINDS.get(instruction.op, "queried"), instruction.ordinal
+        key = frame.batch.stage, _QUIET_KINDS.get(instruction.op, "queried"), instruction.ordinal
         for handle in handles:
             for number, count in _tally(frame, handle):
-                if resource := frame.machine.resources[number]:
-                    self.touched[id(resource)][key] += count
+                if name := elements.name_of(frame.machine, number):
+                    self.touched[name][key] += count
 
 
-def accesses(subject: Subject, shader: Shader, wave_size: int | None) -> Accesses:
+def accesses(subject: Subject, chain: Chain, wave_size: int | None) -> Accesses:
     tracker = _Tracker()
-    result = subject.run(shader, subject.wave_size(wave_size), tracker)
-    tallies = {key: tracker.touched[id(each)] for key, each in _bound(result, tracker)}
-    tallies |= tracker.missed.items()
+    result = subject.run(chain, subject.wave_size(wave_size), tracker)
+    bound = set(_bound(result))
     # The compiler drops what the code cannot reach.
-    dropped = subject.case.bind.keys() - result.resources.keys() - shader.constants
-    tallies |= {(name, None): Counter() for name in dropped}
-    sites = subject.sites(shader, (n for tally in tallies.values() for _, n in tally))
+    dropped = subject.case.bind.keys() - result.resources.keys()
+    dropped -= {name for shader in chain for name in shader.constants}
+    tallies: dict[_Key, _Tally] = {key: Counter() for key in [*bound, *map(_key, dropped)]}
+    for name, tally in tracker.touched.items():
+        # An array of one sampler has its table's name.
+        tallies[(name, 0) if (name, 0) in bound else _key(name)] = tally
+    used = {(stage, n) for tally in tallies.values() for stage, _, n in tally}
+    stages = {shader.reflection.stage: shader for shader in chain}
+    sites = {
+        stage: subject.sites(shader, (n for own, n in used if own == stage))
+        for stage, shader in stages.items()
+    }
     descriptors = []
-    for name, index in sorted(tallies, key=lambda key: (key[0], key[1] or 0)):
+    for key in sorted(tallies, key=lambda key: (key[0], key[1] or 0)):
         uses = [
-            Use(
-                kind,
-                shader.reflection.stage,
-                n,
-                sites[n].file or None,
-                sites[n].line or None,
-                count,
-            )
-            for (kind, n), count in sorted(tallies[name, index].items(), key=lambda use: use[0][1])
+            Use(kind, stage, n, sites[stage][n].file or None, sites[stage][n].line or None, count)
+            for (stage, kind, n), count in tallies[key].items()
         ]
-        descriptors.append(Descriptor(name, index, uses))
-    notes = [f"the run stopped: {finding.message}" for finding in result.findings]
-    return Accesses(shader.reflection.target, descriptors, notes)
+        uses.sort(key=lambda use: ([*stages].index(use.stage), use.instruction))
+        descriptors.append(Descriptor(*key, uses))
+    notes = [f"the run stopped: {each.message}" for each in result.findings if not result.finished]
+    return Accesses(chain[0].reflection.target, descriptors, notes)
 
 
-def _bound(result: Result, tracker: _Tracker) -> Iterator[tuple[tuple[str, int | None], object]]:
-    for name, held in result.resources.items():
+def _key(name: str) -> _Key:
+    found = re.fullmatch(r"(.*)\[(\d+)\](.*)", name)
+    return (found[1] + found[3], int(found[2])) if found else (name, None)
+
+
+def _bound(result: Result) -> Iterator[_Key]:
+    for name in result.resources.keys() - (result.outputs if isinstance(result, Drawn) else ()):
+        held = result.resources[name]
         for index, each in enumerate(held) if isinstance(held, list) else [(None, held)]:
             if each is not None:
-                yield (name, index), each
+                yield name, index
             # Every entry of a heap has a counter, in case the shader wants one.
-            if (
-                isinstance(each, Memory)
-                and each.counter
-                and (name not in HEAPS or id(each.counter) in tracker.touched)
-            ):
-                yield (f"{name}'s counter", index), each.counter
+            if isinstance(each, Memory) and each.counter and name not in HEAPS:
+                yield f"{name}'s counter", index
 
 
 def _tally(frame: Frame, numbers: Data) -> Iterator[tuple[int, int]]:

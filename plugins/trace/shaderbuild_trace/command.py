@@ -11,7 +11,15 @@ def trace(
     case: Annotated[str, typer.Option("--case", "-k", metavar="NAME", help="The case to run")],
     folder: common.Folder = ".",
     thread: Annotated[
-        str | None, typer.Option(metavar="X,Y,Z", help="An SV_DispatchThreadID; 0,0,0 if unset")
+        str | None, typer.Option(metavar="X,Y,Z", help="An SV_DispatchThreadID")
+    ] = None,
+    launched_by: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="A mesh thread's amplification group")
+    ] = None,
+    vertex: Annotated[str | None, typer.Option(metavar="N[,INSTANCE]", help="A vertex")] = None,
+    pixel: Annotated[str | None, typer.Option(metavar="X,Y[,SAMPLE]", help="A pixel")] = None,
+    primitive: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The pixel's; the last drawn if unset")
     ] = None,
     define: Annotated[
         list[str] | None, typer.Option("--define", "-D", metavar="NAME=VALUE", help="The variant")
@@ -30,14 +38,18 @@ def trace(
     accesses: Annotated[
         bool, typer.Option("--accesses", help="Show which descriptors all the threads touch")
     ] = False,
+    mesh: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write what the mesh shader emits as OBJ")
+    ] = None,
     target: common.Targets = None,
     config: common.Config = None,
     json: common.Json = False,
 ) -> None:
-    """Follow one thread of a simulation case, line by line."""
+    """Follow one invocation of a simulation case, line by line."""
     from shaderbuild_trace import choice, views
 
-    chosen = choice.parse(thread, wave_size, lines, instructions, limit)
-    view = views.pick(chosen, compare, accesses)
+    lane = choice.invocation(thread, launched_by, vertex, pixel, primitive)
+    chosen = choice.parse(lane, wave_size, lines, instructions, limit)
+    view = views.pick(chosen, compare, accesses, mesh)
     settings = common.settings(config, target)
     raise typer.Exit(views.show(view, folder, settings, case, define or [], chosen, json))

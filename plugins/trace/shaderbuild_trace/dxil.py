@@ -113,7 +113,7 @@ class Decoder(decoder.Decoder):
         pointer, name = llvm.read_type(operand)[0], operand.rpartition(" ")[2]
         if (start := self._start(expression)) is None or name == "undef":
             return
-        parts, count = self._by_offset(variable), _count(pointer.element)
+        parts, count = self._by_offset(variable), self._count(pointer.element)
         if layout:
             # The first element's offset, then a stride and a count for each dimension.
             start, *rest = map(int, self._metadata.items(layout))
@@ -121,7 +121,7 @@ class Decoder(decoder.Decoder):
             offsets = [start + sum(cell) for cell in itertools.product(*axes)]
         else:
             offsets = [offset for offset in parts if offset >= start][:count]
-        if len(offsets) == count:
+        if len(offsets) == count and len({parts[n].size for n in offsets if n in parts}) == 1:
             node = self._metadata.node(variable)
             view = _View(
                 _name(node), self._calls(location)[0], [*map(parts.get, offsets)], _is_local(node)
@@ -139,8 +139,17 @@ class Decoder(decoder.Decoder):
         if any(part.route[-1:] == (-1,) for part in whole):
             return
         parts = [part for part in whole if part.route[: len(route)] == route]
-        if len(parts) == _count(self._module.globals[symbol].type):
+        stored = self._module.globals[symbol].type
+        # A payload stays a struct, in which a matrix has another form.
+        plain = stored.kind != "struct" or not any(part.in_matrix for part in parts)
+        if plain and len(parts) == self._count(stored) and len({p.size for p in parts}) == 1:
             self._views[f"@{symbol}"].append(_View(name, None, parts))
+
+    def _count(self, type: llvm.Type) -> int:
+        """Of its scalars."""
+        if type.kind == "struct":
+            return sum(map(self._count, self._module.fields(type)))
+        return type.count * self._count(type.element) if type.kind in ("array", "vector") else 1
 
     def _mark_store(self, store: Instruction, line: listing.Line, place: Place) -> None:
         handle, offset, value = store.args[:3]
@@ -229,10 +238,6 @@ def _name(variable: Mapping[str, str]) -> str:
 
 def _is_local(variable: Mapping[str, str]) -> bool:
     return not variable.get("name", "").startswith("global.")
-
-
-def _count(type: llvm.Type) -> int:
-    return type.count * _count(type.element) if type.kind == "array" else int(bool(type.bits))
 
 
 def _fitting(part: Part | None, value: Value) -> Leaf | None:

@@ -7,7 +7,9 @@ import numpy as np
 
 from shaderbuild_gpusim import fields
 from shaderbuild_gpusim.binding import GLOBALS
+from shaderbuild_gpusim.graphics.runner import Runner
 from shaderbuild_gpusim.ir import Data, Type
+from shaderbuild_gpusim.machine import Machine
 from shaderbuild_gpusim.storage import Image, Memory
 from shaderbuild_reflect.layout import ELEMENT
 from shaderbuild_reflect.model import Member, Resource
@@ -39,6 +41,32 @@ class Elements:
                 return
         place = "" if memory.name.endswith("'s counter") else f"[byte {position}]"
         yield Change(memory.name + place, bits)
+
+
+def output(runner: Runner, memory: Memory, position: int, bits: Data) -> Iterator[Change]:
+    """Nothing for other variables, nor for a matrix, whose rows the targets cut differently."""
+    for each in runner.ports.outputs:
+        element, offset = divmod(position % memory.size, each.stride)
+        is_ours = runner.resources[each.pointer.handle.constant] is memory
+        if is_ours and not each.matrix and offset in each.offsets:
+            cell = each.cells[each.offsets.index(offset)]
+            name = cell.semantic + f"[{element}]" * (runner.ports.stage == "mesh")
+            path = f".{COMPONENTS[cell.component]}" if cell.component < 4 else f"[{cell.component}]"
+            yield Leaf(path * (len(each.cells) > 1), each.type.kind).change(name, bits, "write")
+
+
+def name_of(machine: Machine, handle: Data) -> str:
+    """Nothing for a null descriptor."""
+    resource = machine.resources[handle] if handle < len(machine.resources) else None
+    if isinstance(resource, Memory) or resource is None:
+        return resource.name if resource else ""
+    # A sampler has only its table's name.
+    return next(
+        table.name + f"[{index}]" * (len(table.entries) > 1)
+        for table, _ in machine.tables.values()
+        for index, entry in enumerate(table.entries)
+        if entry is resource
+    )
 
 
 def held(memory: Memory, position: int, type: Type) -> Data:

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from shaderbuild.errors import UsageError
 from shaderbuild_frontend_hlsl import messages
 from shaderbuild_gpusim import compare
-from shaderbuild_gpusim.api import Result, Shader
+from shaderbuild_gpusim.api import Result
 from shaderbuild_gpusim.cases import outputs
-from shaderbuild_trace import twin
-from shaderbuild_trace.choice import Choice, Thread
+from shaderbuild_trace import locate, twin
+from shaderbuild_trace.choice import Choice, Invocation
 from shaderbuild_trace.probes import Place
 from shaderbuild_trace.recorder import Event, Recorder
-from shaderbuild_trace.subject import Subject
+from shaderbuild_trace.subject import Chain, Subject, Untraceable
 from shaderbuild_trace.values import Change
 
 _ULPS = 4
+_OTHERS = 8
 
 
 class Shown(Struct, omit_defaults=True):
@@ -40,7 +40,8 @@ class Step(Struct):
 
 class Trace(Struct):
     target: str
-    thread: Thread
+    stage: str
+    invocation: str
     description: str
     wave_size: int
     steps: list[Step]
@@ -55,17 +56,20 @@ class Followed(NamedTuple):
 
 
 def follow(
-    subject: Subject, shipped: Shader, thread: Thread, wave_size: int | None, names: bool = True
+    subject: Subject,
+    chain: Chain,
+    invocation: Invocation,
+    wave_size: int | None,
+    names: bool = True,
 ) -> Followed:
     """Without `names` it runs the binary that ships, and sees only what reaches resources."""
+    shipped = next(each for each in chain if each.reflection.stage == invocation.stage)
     shader = twin.unoptimised(subject, shipped) if names else shipped
-    recorder = Recorder(shader, thread)
-    result = subject.run(shader, wave_size, recorder)
+    recorder = Recorder(shader, invocation, subject.case.attributes)
+    result = subject.run(
+        [shader if each is shipped else each for each in chain], wave_size, recorder
+    )
     recorder.settle()
-    if not recorder.description and result.finished:
-        size, groups = shipped.program(subject.case.constants).group_size, subject.case.dispatch
-        extent = " x ".join(str(a * b) for a, b in zip(size, [*groups, 1, 1, 1], strict=False))
-        raise UsageError(f"the case has no thread {thread}: it dispatches {extent} threads")
     if names:
         path = functools.cache(
             functools.partial(messages.real_path, subject.compilation(shipped)[0])
@@ -81,11 +85,22 @@ def follow(
     return Followed(recorder, result, events)
 
 
-def trace(subject: Subject, shipped: Shader, choice: Choice) -> Trace:
-    thread, wave_size = choice.thread or (0, 0, 0), subject.wave_size(choice.wave_size)
-    recorder, result, events = follow(subject, shipped, thread, wave_size)
-    notes = [f"the run stopped: {finding.message}" for finding in result.findings]
-    if result.finished and (usual := subject.run(shipped, wave_size)).finished:
+def trace(subject: Subject, chain: Chain, choice: Choice) -> Trace:
+    wanted, wave_size = locate.staged(chain, choice.invocation), subject.wave_size(choice.wave_size)
+    usual = subject.run(chain, wave_size, locator := locate.Locator(wanted))
+    if not locator.found and usual.finished:
+        raise locate.missing(subject, chain, wanted)
+    if not locator.found:
+        raise Untraceable(f"the run stopped before that invocation: {usual.findings[0].message}")
+    *others, invocation = locator.found
+    recorder, result, events = follow(subject, chain, invocation, wave_size)
+    notes = [f"the run stopped: {each.message}" for each in result.findings if not result.finished]
+    notes += [f"also shaded: {each}" for each in others[-_OTHERS:]]
+    notes += [
+        f"the case has no attribute `{name}`, which only dead code reads: here it is 0"
+        for name in sorted(recorder.lacking)
+    ]
+    if result.finished and usual.finished:
         notes += [
             f"the binary that ships leaves other values in `{name}` than this unoptimised one"
             for name in _differing(result, usual)
@@ -108,8 +123,8 @@ def trace(subject: Subject, shipped: Shader, choice: Choice) -> Trace:
         if not omitted:
             steps[-1].instructions = (steps[-1].instructions[0], event.ordinal)
             steps[-1].values += map(shown, event.changes)
-    about = (thread, recorder.description, recorder.wave_size)
-    return Trace(shipped.reflection.target, *about, steps, omitted, notes)
+    about = (invocation.stage, str(invocation), recorder.description, recorder.wave_size)
+    return Trace(chain[0].reflection.target, *about, steps, omitted, notes)
 
 
 def _continues(last: Event, event: Event) -> bool:
@@ -131,5 +146,8 @@ def _differing(left: Result, right: Result) -> Iterable[str]:
         for a, b in zip(left.memories(name), right.memories(name), strict=True):
             if a and b and a.writable:
                 (x,), (y,) = outputs.columns(a), outputs.columns(b)
-                if not compare.close(x.values, y.values, _ULPS).all():
+                if (
+                    x.values.shape != y.values.shape
+                    or not compare.close(x.values, y.values, _ULPS).all()
+                ):
                     yield a.name

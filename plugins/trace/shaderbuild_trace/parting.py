@@ -1,25 +1,24 @@
 """For a `target-mismatch`: the first line at which one thread's values differ between targets."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from shaderbuild.errors import UsageError
-from shaderbuild_gpusim import binding, compare
-from shaderbuild_gpusim.cases import outputs, run
-from shaderbuild_gpusim.events import Access, Observer
-from shaderbuild_gpusim.storage import Image
-from shaderbuild_trace import follow
-from shaderbuild_trace.choice import Choice, Thread
+from shaderbuild_trace import follow, locate
+from shaderbuild_trace.choice import Choice
+from shaderbuild_trace.culprit import culprit
 from shaderbuild_trace.recorder import Event
 from shaderbuild_trace.subject import Subject, Untraceable
 from shaderbuild_trace.values import Change
 
 # Rounding grows along a calculation. A parting is a difference that it does not explain.
 _RELATIVE = {2: 1e-2, 4: 1e-4, 8: 1e-12}
+_TRIED = 4  # of the invocations at one pixel
 
 
 class Parting(Struct):
@@ -33,8 +32,8 @@ class Parting(Struct):
 
 class Comparison(Struct):
     mismatches: list[str]
-    thread: Thread | None = None
-    wave_size: int | None = None
+    wave_size: int | None
+    invocation: str | None = None
     parting: Parting | None = None
     notes: list[str] = []
 
@@ -46,27 +45,33 @@ class _Seen(NamedTuple):
 
 
 def comparison(subject: Subject, choice: Choice) -> Comparison:
-    if len(subject.shaders) != 2:
+    if len(subject.chains) != 2:
         raise UsageError("--compare needs a case that is built for both dxil and spirv")
     seen = [
         each
-        for each in run.run_case(subject.case, subject.shaders, subject.read, in_source=bool)
+        for each in subject.checked()
         if each.finding.code == "target-mismatch"
         and (not choice.wave_size or each.wave_size in (None, choice.wave_size))
     ]
     wave_size = subject.wave_size(choice.wave_size or (seen[0].wave_size if seen else None))
     messages = [each.finding.message for each in seen if each.wave_size in (None, wave_size)]
-    thread = choice.thread or _culprit(subject, wave_size, messages)
-    found = Comparison(messages, thread, wave_size)
-    if thread is None:
-        found.notes += ["no thread's write explains it: name one with --thread"] * bool(messages)
+    found, chain = Comparison(messages, wave_size), subject.chains[0]
+    wanted = choice.invocation or culprit(subject, wave_size, messages)
+    if wanted is None:
+        found.notes += ["no one invocation explains it: name one to compare"] * bool(messages)
         return found
-    for names in (True, False):
+    subject.run(chain, wave_size, locator := locate.Locator(wanted := locate.staged(chain, wanted)))
+    if not locator.found and choice.invocation:
+        raise locate.missing(subject, chain, wanted)
+    for names, invocation in itertools.product((True, False), locator.found[::-1][:_TRIED]):
         try:
-            sides = [follow.follow(subject, s, thread, wave_size, names) for s in subject.shaders]
+            sides = [
+                follow.follow(subject, c, invocation, wave_size, names) for c in subject.chains
+            ]
         except Untraceable as error:
-            found.notes.append(str(error))
+            found.notes = [str(error)]
             continue
+        found.invocation = str(invocation)
         if difference := _first([side.events for side in sides]):
             found.parting = _parting(subject, difference, optimised=not names)
             break
@@ -77,8 +82,8 @@ def _parting(subject: Subject, pair: Sequence[_Seen | None], optimised: bool) ->
     known = [each for each in pair if each]
     place = next((s.event.place for s in known if s.event.place and s.event.place.line), None)
     values = {
-        str(shader.reflection.target): each and follow.shown(each.change)
-        for shader, each in zip(subject.shaders, pair, strict=True)
+        str(chain[0].reflection.target): each and follow.shown(each.change)
+        for chain, each in zip(subject.chains, pair, strict=True)
     }
     file, line = place or (None, None)
     source = subject.text(*place) if place else ""
@@ -125,54 +130,3 @@ def _differ(left: Change, right: Change) -> bool:
         return not np.isclose(a, b, tolerance, 0, equal_nan=True)
     # A raw buffer's word has whichever type each compiler chose to load it as.
     return a.tobytes() != b.tobytes() if a.itemsize == b.itemsize else bool(a != b)
-
-
-def _culprit(subject: Subject, wave_size: int | None, messages: Sequence[str]) -> Thread | None:
-    """The last thread to write the element on which the targets are furthest apart."""
-    if not messages:
-        return None
-    for name, rows, row in _furthest(subject, wave_size, messages):
-        for shader in subject.shaders:
-            subject.run(shader, wave_size, writer := _Writer(name, rows, row))
-            if writer.thread:
-                return writer.thread
-    return None
-
-
-def _furthest(
-    subject: Subject, wave_size: int | None, messages: Sequence[str]
-) -> Iterator[tuple[str, int, int]]:
-    """For each memory that differs: its name, how many elements it has, and one of them."""
-    results = [subject.run(shader, wave_size) for shader in subject.shaders]
-    layouts = [binding.interface(shader.reflection) for shader in subject.shaders]
-    for name in sorted(results[0].resources.keys() & results[1].resources.keys()):
-        for a, b in zip(*(result.memories(name) for result in results), strict=False):
-            if not a or not b or not any(each.startswith(f"{a.label} ") for each in messages):
-                continue
-            left = outputs.columns(a, layouts[0].get(name))
-            right = outputs.columns(b, layouts[1].get(name))
-            if [each.values.shape for each in left] != [each.values.shape for each in right]:
-                left, right = outputs.columns(a), outputs.columns(b)
-            apart = [
-                compare.distance(x.values, y.values.view(x.values.dtype)).max(axis=1).astype(float)
-                for x, y in zip(left, right, strict=True)
-            ]
-            yield a.name, len(apart[0]), int(np.max(apart, axis=0).argmax())
-
-
-class _Writer(Observer):
-    def __init__(self, name: str, rows: int, row: int) -> None:
-        self._name, self._rows, self._row = name, rows, row
-        self.thread: Thread | None = None
-
-    def access(self, access: Access) -> None:
-        memory, frame = access.memory, access.frame
-        if access.kind == "load" or memory.name != self._name or memory.space != "resource":
-            return
-        size = memory.texel_size if isinstance(memory, Image) else memory.size // self._rows
-        start, position = self._row * size, frame.spread(access.position)
-        hits = np.flatnonzero((position < start + size) & (position + access.size > start))
-        if len(hits):
-            ids = (frame.spread(frame.pick(frame.batch.input("thread_id", n))) for n in range(3))
-            x, y, z = (int(each[hits[-1]]) for each in ids)
-            self.thread = x, y, z

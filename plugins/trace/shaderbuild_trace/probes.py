@@ -1,11 +1,13 @@
 """Instructions that tell a recorder which line runs, and what it assigns."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from shaderbuild_gpusim import flow
 from shaderbuild_gpusim.builder import ZERO, Builder
-from shaderbuild_gpusim.ir import Block, Data, Instruction, Program, Slot, Value
+from shaderbuild_gpusim.graphics.ports import Read
+from shaderbuild_gpusim.ir import Block, Data, Instruction, Program, Slot, Value, constant
 from shaderbuild_gpusim.lanes import Frame
 from shaderbuild_gpusim.rewrite import Rewriter
 from shaderbuild_trace.values import Change
@@ -76,6 +78,26 @@ def armed(program: Program, bound: Container[Slot], listen: Callable[..., None])
         each for block in program.blocks if block in unknown for each in block.instructions
     }
     return Arming().rewrite(program)
+
+
+def stage_of(program: Program) -> str:
+    return program.ports.stage if program.ports else "compute"
+
+
+def with_attributes(
+    program: Program, given: Container[str], lacks: Callable[[str], None]
+) -> Program:
+    """Without optimisation, a vertex shader also reads the attributes that it does not use."""
+
+    class Zeroing(Rewriter):
+        def visit(self, each: Instruction) -> None:
+            if isinstance(each.detail, Read) and each.detail.cell.semantic not in given:
+                lacks(each.detail.cell.semantic)
+                zero = constant(each.detail.type, 0).constant
+                each = replace(each, detail=lambda frame: [zero])
+            super().visit(each)
+
+    return Zeroing().rewrite(program)
 
 
 def with_quiet_uses(program: Program, use: Use) -> Program:

@@ -9,12 +9,13 @@ import numpy as np
 from shaderbuild_gpusim import binding
 from shaderbuild_gpusim.api import Shader
 from shaderbuild_gpusim.events import Access, Observer
+from shaderbuild_gpusim.graphics import ports
+from shaderbuild_gpusim.graphics.runner import Runner
 from shaderbuild_gpusim.ir import Data, Instruction, Program, Slot
 from shaderbuild_gpusim.lanes import Batch, Frame
 from shaderbuild_gpusim.ops.memory import ADDRESSED
-from shaderbuild_gpusim.storage import Memory
-from shaderbuild_trace import elements, probes
-from shaderbuild_trace.choice import Thread
+from shaderbuild_trace import elements, locate, probes
+from shaderbuild_trace.choice import Invocation
 from shaderbuild_trace.probes import Mark, Place
 from shaderbuild_trace.values import Change
 
@@ -28,11 +29,13 @@ class Event(NamedTuple):
 
 
 class Recorder(Observer):
-    def __init__(self, shader: Shader, thread: Thread) -> None:
+    def __init__(self, shader: Shader, invocation: Invocation, attributes: Iterable[str]) -> None:
         self.events: list[Event] = []
         self.description = ""  # stays empty if the dispatch has no such thread
         self.wave_size = 0
-        self._thread, self._lane = thread, -1
+        self.lacking: set[str] = set()  # vertex attributes that the case does not give
+        self._given = {ports.VERTEX, ports.INSTANCE, *map(ports.semantic, attributes)}
+        self._invocation, self._lane = invocation, -1
         resources = binding.interface(shader.reflection)
         self._elements = elements.Elements(resources)
         self._slots = set(_slots(shader))
@@ -42,27 +45,34 @@ class Recorder(Observer):
         self._pending: Callable[[], None] | None = None
 
     def instrument(self, program: Program) -> Program:
+        if probes.stage_of(program) != self._invocation.stage:
+            return program
+        if self._invocation.stage == "vertex":
+            program = probes.with_attributes(program, self._given, self.lacking.add)
         program = probes.armed(program, self._slots, self._marked)
         return probes.with_quiet_uses(program, self._sampled)
 
     def begin(self, batch: Batch) -> None:
         self.settle()
-        same = np.ones(batch.size, bool)
-        for axis, wanted in enumerate(self._thread):
-            same &= batch.input("thread_id", axis).astype(np.int64) == wanted
-        self._lane = lane = int(same.argmax()) if same.any() else -1
+        lanes = locate.lanes_of(batch, self._invocation)
+        self._lane = lane = int(lanes[0]) if len(lanes) else -1
         if lane >= 0:
             self.description = batch.describe(batch.first_thread + lane)
             self.wave_size = batch.wave_size
-            first = lane - lane % batch.group_size % batch.wave_size
-            group_end = lane - lane % batch.group_size + batch.group_size
-            self._wave = first, min(first + batch.wave_size, group_end)
+            waves = batch.seat // batch.wave_size
+            first, end = np.searchsorted(waves, (waves[lane], waves[lane] + 1))
+            self._wave = int(first), int(end)
 
     def access(self, access: Access) -> None:
         memory, instruction = access.memory, access.instruction
-        if (at := self._find(access.frame)) < 0 or memory.space != "resource":
+        if (at := self._find(access.frame)) < 0:
             return
-        position = int(_own(access.position, at))
+        position, machine = int(_own(access.position, at)), access.frame.machine
+        if memory.space != "resource":
+            if access.kind == "store" and isinstance(machine, Runner):
+                for change in elements.output(machine, memory, position, _own(access.value, at)):
+                    self._add(instruction.ordinal, [change], instruction)
+            return
         changes = self._add(instruction.ordinal, [], instruction)
 
         def note(kind: str, bits: Data) -> None:
@@ -95,13 +105,13 @@ class Recorder(Observer):
         for change in mark.naming(*(_own(arg, at) for arg in args)) if mark.naming else ():
             if not change.is_handle:
                 changes.append(change)
-            elif name := _name(frame, change.value):
+            elif name := elements.name_of(frame.machine, change.value):
                 changes.append(Change(change.name, name, change.kind))
         self._add(mark.ordinal, changes, mark)
 
     def _sampled(self, instruction: Instruction, frame: Frame, handles: Sequence[Data]) -> None:
         if (at := self._find(frame)) >= 0 and instruction.op in ("sample", "gather"):
-            names = [_name(frame, _own(handle, at)) for handle in handles]
+            names = [elements.name_of(frame.machine, _own(handle, at)) for handle in handles]
             if all(names):
                 self._add(instruction.ordinal, [Change(" through ".join(names), None, "read")])
 
@@ -128,18 +138,6 @@ class Recorder(Observer):
 
 def _own(data: Data, at: int) -> Data:
     return data[at] if data.ndim else data[()]
-
-
-def _name(frame: Frame, handle: Data) -> str:
-    machine = frame.machine
-    resource = machine.resources[handle] if handle < len(machine.resources) else None
-    if isinstance(resource, Memory) or resource is None:
-        return resource.name if resource else ""
-    for table, _ in machine.tables.values():
-        for index, entry in enumerate(table.entries):
-            if entry is resource:
-                return table.name + f"[{index}]" * (len(table.entries) > 1)
-    return ""
 
 
 def _slots(shader: Shader) -> Iterable[Slot]:

@@ -23,7 +23,7 @@ from shaderbuild_trace.values import COMPONENTS, Change, Leaf
 Path = tuple[str | tuple[Value, bool], ...]
 """Text, or an index and whether it picks a vector's component."""
 
-_OWN = ("Function", "Private", "Workgroup")
+_OWN = ("Function", "Private", "Workgroup", "TaskPayloadWorkgroupEXT")
 _OPAQUE = ("OpTypePointer", "OpTypeImage", "OpTypeSampler")
 # These carry the line of whatever came before them.
 _BOOKKEEPING = ("OpLabel", "OpVariable", "OpLoopMerge", "OpSelectionMerge", "OpSwitch", "OpBranch")
@@ -37,6 +37,7 @@ class Decoder(decoder.Decoder):
         self._marker, self._sites = Marker(self.context.builder), decoder.sites(index)
         self._leaves = functools.cache(self._leaves_of)
         self._paths: dict[int, list[Path]] = {}  # a pointer's name, then its callers' names for it
+        self._inputs: list[Any] = []  # the arguments that the wrapper has given a value
         self._depth = 0  # 1 is the wrapper that DXC puts around the entry point
 
     def inline(self, function: int, arguments: Sequence[Any]) -> Scalars:
@@ -54,7 +55,8 @@ class Decoder(decoder.Decoder):
         ):
             context.builder.ordinal = ordinal
             context.values[item.id], context.type_of[item.id] = argument, item.type
-            self._mark(item.id, self._load(item.id))
+            if argument in self._inputs:
+                self._mark(item.id, self._load(item.id))
 
     def _load(self, pointer: int) -> Any:
         return super()._value(Instruction("OpLoad", operands=(pointer,)))
@@ -86,7 +88,9 @@ class Decoder(decoder.Decoder):
             for id in filter(lambda id: self._is_alias(context.type_of[id]), words):
                 context.values[id] = self._as_number(id)
         found = super()._value(item)
-        if item.op == "OpStore" and self._depth > 1:
+        if item.op == "OpStore" and self._depth == 1:
+            self._inputs.append(context.values[words[0]])
+        elif item.op == "OpStore" and not self.stage.handles(item):
             self._mark(words[0], context.values[item.operands[1]])
         elif item.op.startswith("OpAtomic") and self._paths.get(words[0]):
             self._mark(words[0], self._load(words[0]))

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,15 +20,20 @@ from shaderbuild.session import Session
 from shaderbuild.store import Facts
 from shaderbuild.summary import merge, render
 from shaderbuild.text import decode
-from shaderbuild_gpusim.api import Finding, Result, Shader
+from shaderbuild_gpusim.api import Finding, Pipeline, Result, Shader
 from shaderbuild_gpusim.calls import Site
 from shaderbuild_gpusim.cases import lines, plan, run, stage
 from shaderbuild_gpusim.cases.contents import Loader
+from shaderbuild_gpusim.cases.drawing import Drawing
+from shaderbuild_gpusim.cases.run import Seen
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.ir import Unsupported
 
 _LISTED = 8
+
+Chain = list[Shader]
+"""One target's shaders, in the order in which they run."""
 
 
 class Untraceable(Exception):
@@ -40,7 +45,11 @@ class Subject:
         self.variant, self._request = chosen.variant, request
         self.case = msgspec.msgpack.decode(request.params["case"], type=Case)
         self.shaders = stage.shaders_of(request)
+        width = len(self.shaders) // (1 + len(self.case.then))
+        self.chains = [self.shaders[n::width] for n in range(width)]
         self._texts: dict[str, list[str]] = {}
+        if self.case.rays or self.shaders[0].reflection.stage == "library":
+            raise Untraceable("a ray-tracing case cannot be traced: set `rays.log` in it instead")
         for shader in self.shaders:
             try:
                 shader.program(self.case.constants)
@@ -60,9 +69,22 @@ class Subject:
     def wave_size(self, asked: int | None) -> int | None:
         return asked or run.wave_sizes(self.case, self.shaders)[0]
 
-    def run(self, shader: Shader, wave_size: int | None, *observers: Observer) -> Result:
-        dispatch = run.dispatcher(self.case, self.loader, shader)
-        return dispatch(wave_size=wave_size, observers=observers, check=False)
+    def run(self, chain: Chain, wave_size: int | None, *observers: Observer) -> Result:
+        start: Callable[..., Result]
+        if chain[0].reflection.stage == "compute":
+            start = run.dispatcher(self.case, self.loader, chain[0])
+        else:
+            pipeline = Pipeline(*chain)
+            start = Drawing(self.case, [pipeline], self.read).drawer(pipeline)
+        return start(wave_size=wave_size, observers=observers, check=False)
+
+    def checked(self) -> list[Seen]:
+        """What `shaderbuild test` finds."""
+        if self.shaders[0].reflection.stage == "compute":
+            return list(run.run_case(self.case, self.shaders, self.read, in_source=bool))
+        drawing = Drawing(self.case, [Pipeline(*chain) for chain in self.chains], self.read)
+        drawing.run((), in_source=bool)
+        return drawing.seen[0]
 
     def compilation(self, shader: Shader) -> tuple[Request, dict[str, Any]]:
         """A request for a shipped binary's artifact, and the parameters that compiled it."""
@@ -127,8 +149,8 @@ def _choose(project: Project, name: str, defines: Sequence[str]) -> plan.Run:
         raise UsageError(f"`{name}` names {len(cases)} cases; give one of {_some(cases)}")
     wanted = set(defines)
     for each in named:
-        member = each.group.members[0]
-        if wanted <= {f"{name}={value}" for name, value in member.defines.items()}:
+        pairs = (pair for member in each.group.members for pair in member.defines.items())
+        if wanted <= {f"{name}={value}" for name, value in pairs}:
             return each
     known = _some([each.variant or "no defines" for each in named])
     raise UsageError(f"the case has no variant with {' '.join(defines)}; it has {known}")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from shaderbuild.summary import count
 from shaderbuild_trace.accesses import Accesses, Descriptor
 from shaderbuild_trace.follow import Shown, Trace
+from shaderbuild_trace.meshes import Meshlet
 from shaderbuild_trace.parting import Comparison
 from shaderbuild_trace.values import COMPONENTS
 
@@ -22,8 +23,7 @@ _COMPONENT = re.compile(rf"\.[{COMPONENTS}]$")
 
 
 def trace(found: Trace) -> Iterator[str]:
-    thread = ",".join(map(str, found.thread))
-    yield f"{found.target}: thread {thread} is {found.description} of {found.wave_size}"
+    yield f"{found.target}, {found.stage}: {found.description} of {found.wave_size}"
     lanes = None
     for step in found.steps:
         if step.lanes != lanes:
@@ -34,7 +34,7 @@ def trace(found: Trace) -> Iterator[str]:
         if values[_MOST_VALUES:]:
             yield f"{'':13}and {len(values) - _MOST_VALUES:,} more, which --json lists"
     if not found.steps:
-        yield "the thread runs nothing there"
+        yield "it runs nothing there"
     if found.omitted:
         yield f"and {count(found.omitted, 'more step')}: use --lines, --instructions or --limit"
     yield from _notes(found.notes)
@@ -42,17 +42,16 @@ def trace(found: Trace) -> Iterator[str]:
 
 def comparison(found: Comparison) -> Iterator[str]:
     yield from found.mismatches or ["the case has no target-mismatch"]
-    thread = f"thread {','.join(map(str, found.thread or ()))}"
     if parting := found.parting:
         place = f"{parting.file}:{parting.line}: " if parting.line else ""
-        yield f"{place}the targets first part at `{parting.name}`, in {thread}"
+        yield f"{place}the targets first part at `{parting.name}`, in {found.invocation}"
         yield from [f"    {parting.source}"] * bool(parting.source)
         for target, value in parting.values.items():
             yield f"  {target}: {next(_values([value])) if value else 'makes no such write'}"
         if parting.optimised:
             yield "note: seen in the binaries that ship, which show only reads and writes"
-    elif found.thread:
-        yield f"{thread} has no value that differs between the targets"
+    elif found.invocation:
+        yield f"{found.invocation} has no value that differs between the targets"
     yield from _notes(found.notes)
 
 
@@ -65,6 +64,12 @@ def accesses(found: Accesses) -> Iterator[str]:
         yield f"  {label}" + ": never touched" * (not uses)
         yield from (f"    {use}" for use in uses)
     yield from _notes(found.notes)
+
+
+def meshlets(found: Iterable[Meshlet]) -> Iterator[str]:
+    for each in found:
+        counts = f"vertices {each.vertex_count}, primitives {each.primitive_count}"
+        yield f"{each.title()}: {counts}, drawn {len(each.drawn)}"
 
 
 def _alike(descriptor: Descriptor) -> tuple[str, list[str]]:

@@ -33,9 +33,13 @@ def unoptimised(subject: Subject, shipped: Shader) -> Shader:
     twin = shipped.twin(made.products["binary"])
     if target == "dxil":
         # Registers that the compiler assigns depend on which resources are used.
-        own = Shader(twin.binary, dxc_path=request.tools[0]).reflection
         bound = {each.name for each in shipped.reflection.resources} | subject.case.bind.keys()
+        own = Shader(twin.binary, dxc_path=request.tools[0]).reflection
         twin.reflection = replace(own, resources=tuple(r for r in own.resources if r.name in bound))
+    elif shipped.reflection.stage != "compute":
+        # The optimiser drops the inputs that nothing uses.
+        entry_points = Shader(twin.binary).reflection.entry_points
+        twin.reflection = replace(shipped.reflection, entry_points=entry_points)
     twin.decoder = partial((dxil if target == "dxil" else spirv).Decoder, _doubts(request, args))
     try:
         twin.program(subject.case.constants)

@@ -1,17 +1,20 @@
-"""The three things that `shaderbuild trace` can show."""
+"""The things that `shaderbuild trace` can show."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from shaderbuild.commands import common
+from shaderbuild.commands.reports import write
 from shaderbuild.errors import UsageError
 from shaderbuild.project import Settings
 from shaderbuild_gpusim.api import BindingError
-from shaderbuild_trace import accesses, follow, parting, text
+from shaderbuild_trace import accesses, follow, meshes, parting, text
 from shaderbuild_trace.choice import Choice
 from shaderbuild_trace.subject import Subject, Untraceable, opened
 
@@ -27,13 +30,19 @@ class Output(NamedTuple):
 View = Callable[[Subject, Choice], Output]
 
 
-def pick(choice: Choice, compare: bool, tracks: bool) -> View:
-    if compare and tracks:
-        raise UsageError("give --compare or --accesses, not both")
-    if (compare or tracks) and choice.narrowed:
-        raise UsageError("--lines and --instructions go with neither --compare nor --accesses")
-    if tracks and choice.thread:
-        raise UsageError("--accesses covers every thread: leave out --thread")
+def pick(choice: Choice, compare: bool, tracks: bool, mesh: str | None) -> View:
+    views = {"--compare": compare, "--accesses": tracks, "--mesh": mesh is not None}
+    flag, *others = [name for name, given in views.items() if given] or [""]
+    if others:
+        raise UsageError(f"give {flag} or {others[0]}, not both")
+    if flag and choice.narrowed:
+        raise UsageError(f"--lines and --instructions do not go with {flag}")
+    if flag and not compare and choice.invocation:
+        raise UsageError(f"{flag} covers every invocation: do not name one")
+    if mesh is not None:
+        if os.path.isdir(path := os.path.abspath(mesh)):
+            raise UsageError(f"--mesh needs a file, but {path} is a folder")
+        return partial(_mesh, path)
     return _comparison if compare else _accesses if tracks else _traces
 
 
@@ -64,7 +73,7 @@ def show(
 
 
 def _traces(subject: Subject, choice: Choice) -> Output:
-    found = [follow.trace(subject, shader, choice) for shader in subject.shaders]
+    found = [follow.trace(subject, chain, choice) for chain in subject.chains]
     return Output({"traces": found}, [line for each in found for line in ("", *text.trace(each))])
 
 
@@ -75,5 +84,13 @@ def _comparison(subject: Subject, choice: Choice) -> Output:
 
 
 def _accesses(subject: Subject, choice: Choice) -> Output:
-    found = [accesses.accesses(subject, shader, choice.wave_size) for shader in subject.shaders]
+    found = [accesses.accesses(subject, chain, choice.wave_size) for chain in subject.chains]
     return Output({"accesses": found}, [line for each in found for line in text.accesses(each)])
+
+
+def _mesh(path: str, subject: Subject, choice: Choice) -> Output:
+    chain = subject.chains[0]
+    found, target = meshes.capture(subject, chain, choice.wave_size), chain[0].reflection.target
+    write(path, "".join(f"{line}\n" for line in meshes.obj(found)).encode())
+    lines = [*text.meshlets(found), f"wrote {path} from {target}"]
+    return Output({"target": target, "meshlets": found}, lines)
