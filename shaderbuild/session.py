@@ -90,7 +90,7 @@ class Session:
                     progress(total - len(self.builder.pending), total)
         except KeyboardInterrupt:
             self.builder.cancel()
-            self.end()
+            self.release()  # not `end`, in which a helper may wait for its uploads
             raise
         return self.end()
 

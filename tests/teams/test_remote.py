@@ -4,7 +4,9 @@ import contextlib
 import http.server
 import json
 import shutil
+import signal
 import socket
+import sys
 import threading
 import zlib
 
@@ -73,6 +75,21 @@ def test_a_server_that_never_answers_costs_one_warning(project, alone):
     assert project.outputs() == alone.outputs()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_does_not_wait_for_uploads(project):
+    project.write(studio.files()).build("--only", "a.hlsl")
+    with socket.create_server((servers.HOST, 0)) as mute:
+        mute.settimeout(60)
+        on_s3(project, f"http://{servers.HOST}:{mute.getsockname()[1]}", "mute", "timeout = 100")
+        with project.start("build") as process:
+            try:
+                with mute.accept()[0]:
+                    process.send_signal(signal.SIGINT)
+                    assert process.wait(10) == 130
+            finally:
+                process.kill()
+
+
 @contextlib.contextmanager
 def refusing(heard):
     """A server that quotes each request back in its refusal."""
@@ -124,6 +141,23 @@ def test_the_default_only_reads_and_older_results_go_up_later(project, share):
     written = objects(share, "*")
     assert colleague(project, "other").stages_run() == []
     assert objects(share, "*") == written
+
+
+SLOW_UPLINK = """
+import time
+from shaderbuild_remote import bucket, writer
+
+writer._PACK_BYTES, writer._BACKLOG = 0, 4
+put = bucket.Bucket.put
+bucket.Bucket.put = lambda *args: time.sleep(0.3) or put(*args)
+"""
+
+
+def test_a_build_that_outruns_its_uploads_still_shares_everything(project, share):
+    manifest = PROJECT + 'plugins = ["uplink.py"]\n'
+    project.write(two_shaders(manifest) | {"uplink.py": SLOW_UPLINK})
+    assert project.build().diagnostics == []
+    assert colleague(project, "other").stages_run() == []
 
 
 def test_an_absent_share_is_not_made_and_is_tried_again(project, share):

@@ -88,11 +88,11 @@ class SharedCache(Helper):
         self._reader.refresh()
         self._wait(self._reader.transfers, 0)
         for trace in traces:
+            self._wait(self._writer.transfers, 4)
             if self._down_since or self._writer.behind() or not self._reader.ready:
                 return
             for start in range(0, len(trace), KEY_BYTES):
                 self._writer.share(trace[start : start + KEY_BYTES])
-            self._wait(self._writer.transfers, 4)
         self._writer.commit(lambda: store.put(self._mark, b"%d" % build))
         self._wait(self._writer.transfers, 0)
 
