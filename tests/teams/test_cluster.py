@@ -132,6 +132,19 @@ def test_a_killed_workers_share_goes_to_the_others(project, cluster, stack, alon
     assert not list(here.glob("ran-*"))
 
 
+def test_a_worker_that_goes_silent_is_dropped(project, stack, tmp_path, alone):
+    """As when its machine loses power, which closes no connection."""
+    scheduler = stack.enter_context(servers.Scheduler(tmp_path / "dask"))
+    (frozen,) = join(stack, scheduler, frozen={})
+    files = studio.files()
+    files["witness.py"] += "from shaderbuild_cluster import link\nlink._SILENCE_SECONDS = 6\n"
+    where = ("--cluster", scheduler.address, *ONE_WORKER)
+    held = witness(scheduler, "frozen")
+    summary = studio.interrupted(project.write(files), held, frozen.process.suspend, *where)
+    assert "is dropped: it has not answered for 6 s" in warnings(summary, "cluster")[0]
+    assert project.outputs() == alone.outputs()
+
+
 def test_losing_a_tls_scheduler_finishes_the_build_here(project, stack, tmp_path, alone):
     studio.need("openssl")
     pem = tmp_path / "team.pem"

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
+import os
 import queue
 import threading
 import uuid
@@ -132,6 +133,7 @@ class Link:
         self._wake()
         try:
             async with asyncio.TaskGroup() as group:
+                group.create_task(_listen(client, worker))
                 for _ in range(lanes):
                     group.create_task(self._lane(client, worker, has))
         except ExceptionGroup as errors:
@@ -187,6 +189,16 @@ class Link:
                 has.clear()
                 again.append(parcel)
         return again
+
+
+async def _listen(client: Any, worker: str) -> None:
+    """Raises once the worker is silent. Dask takes five minutes to notice that by itself."""
+    while True:
+        await asyncio.sleep(_SILENCE_SECONDS / 4)
+        try:
+            await asyncio.wait_for(client.run(os.getpid, workers=[worker]), _SILENCE_SECONDS)
+        except TimeoutError:
+            raise TimeoutError(f"it has not answered for {_SILENCE_SECONDS} s") from None
 
 
 def _client(address: str) -> Any:
