@@ -121,3 +121,26 @@ def test_what_cannot_be_installed_says_why(project, mirror, tmp_path):
     checksum = hashlib.sha512(b"junk").hexdigest()
     assert "no sound zip or tar" in refusal("2.0", "--archive", str(junk), "--sha512", checksum)
     assert installed(project) == []
+
+
+def test_a_secret_in_an_address_is_not_printed(project, mirror):
+    def refusal(*args):
+        said = project.run("toolchain", "install", *args, status=2).stderr
+        assert "hush" not in said
+        return said
+
+    assert "user name or password" in refusal("--mirror", mirror.replace("//", "//me:hush@"))
+    assert "404" in refusal("--archive", f"{mirror}/absent?sig=hush")
+    assert "cannot read" in refusal("--archive", f"{mirror}/a space?sig=hush")
+    assert "checksum" in refusal("--archive", f"{mirror}/v1.9.2602/{NAME}?sig=hush")
+
+
+def test_a_damaged_member_is_no_traceback(project, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "dxc.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(locate.LIBRARY, "text" * 100)
+    data = bytearray(path.read_bytes())
+    data[data.index(locate.LIBRARY.encode()) + len(locate.LIBRARY)] = 0xFF
+    path.write_bytes(data)
+    source = ("--archive", str(path), "--sha512", hashlib.sha512(data).hexdigest())
+    said = project.run("toolchain", "install", "2.0", *source, status=2).stderr
+    assert "no sound zip or tar" in said

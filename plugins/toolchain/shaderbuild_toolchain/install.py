@@ -11,6 +11,7 @@ import tarfile
 import tempfile
 import urllib.request
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import IO
 
@@ -50,11 +51,11 @@ def install(wanted: str, archive: str, sha512: str, mirror: str) -> tuple[str, s
             file.seek(0)
             if (found := hashlib.file_digest(file, "sha512").hexdigest()) not in accepted:
                 raise UsageError(
-                    f"{archive} does not have the expected checksum, so nothing was installed\n"
-                    f"  its SHA-512 is {found}"
+                    f"{_shown(archive)} does not have the expected checksum, so nothing was "
+                    f"installed\n  its SHA-512 is {found}"
                 )
             os.mkdir(staged := os.path.join(scratch, "new"))
-            _unpack(file, archive, staged)
+            _unpack(file, _shown(archive), staged)
         version.reported(os.path.join(staged, locate.LIBRARY))  # proves that it loads here
         folder = os.path.join(locate.toolchains(), accepted[found])
         if os.path.exists(folder):
@@ -79,15 +80,29 @@ def _architecture() -> str:
     return _ARCHITECTURES.get(sysconfig.get_platform().rpartition("-")[2], "unknown")
 
 
+def _shown(source: str) -> str:
+    """Without a URL's query, which may be a signature."""
+    return source.partition("?")[0] if "://" in source else source
+
+
 def _fetch(source: str, file: IO[bytes]) -> None:
+    # urllib would take them for part of the host's name, and send that to a name server.
+    if re.match(r"https?://[^/?]*@", source):
+        raise UsageError(
+            "a URL cannot hold a user name or password: download the archive, and name the file "
+            "with --archive"
+        )
+    shown = _shown(source)
     try:
         remote = re.match(r"https?://", source)
         with urllib.request.urlopen(source, timeout=30) if remote else open(source, "rb") as data:
             while chunk := data.read(1 << 20):
                 if file.write(chunk) and file.tell() > MAX_BYTES:
-                    raise UsageError(f"{source} is larger than {MAX_BYTES >> 20} MiB")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise UsageError(f"cannot read {source}: {error}") from None
+                    raise UsageError(f"{shown} is larger than {MAX_BYTES >> 20} MiB")
+    except (http.client.InvalidURL, ValueError):  # their messages quote it
+        raise UsageError(f"cannot read {shown}: it is no valid URL") from None
+    except (OSError, http.client.HTTPException) as error:
+        raise UsageError(f"cannot read {shown}: {error}") from None
 
 
 def _unpack(file: IO[bytes], source: str, folder: str) -> None:
@@ -99,7 +114,7 @@ def _unpack(file: IO[bytes], source: str, folder: str) -> None:
             if base in (locate.LIBRARY, locate.SIGNER) and others.isdisjoint(folders):
                 with open(os.path.join(folder, base), "wb") as target:
                     shutil.copyfileobj(data, target)
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError) as error:
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
         raise UsageError(f"{source} is no sound zip or tar archive") from error
     if not os.path.exists(os.path.join(folder, locate.LIBRARY)):
         raise UsageError(f"{source} holds no {locate.LIBRARY} for this system")
