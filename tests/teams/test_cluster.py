@@ -168,6 +168,7 @@ def test_an_absent_scheduler_costs_one_warning(project, alone):
     assert "cannot be reached" in message and project.outputs() == alone.outputs()
 
 
-def test_a_bad_address_is_refused(project):
-    done = project.write(studio.files()).run("build", "--cluster", "farm", status=2)
+@pytest.mark.parametrize("address", ["farm", "tcp://127.0.0.1:99999"])
+def test_a_bad_address_is_refused(project, address):
+    done = project.write(studio.files()).run("build", "--cluster", address, status=2)
     assert "write tcp://HOST:PORT" in done.stderr

@@ -29,7 +29,7 @@ _MOST_PARKED = 5000
 
 class Cluster(Helper):
     def __init__(self, session: Session, address: str) -> None:
-        if not _ADDRESS.fullmatch(address):
+        if not _ADDRESS.fullmatch(address) or int(address.rpartition(":")[2]) > 65535:
             raise UsageError(f"`cluster` is {address!r}: write tcp://HOST:PORT or tls://HOST:PORT")
         if not importlib.util.find_spec("distributed"):
             raise UsageError("a cluster needs Dask: install shaderbuild with its [cluster] extra")
