@@ -259,3 +259,14 @@ def test_calls_that_cannot_work(target, callee, code, words):
     result = shader(text, f"{target} -T lib_6_6").with_rays(Rays(callable=["callee"])).dispatch()
     (found,) = result.findings
     assert (found.code, result.finished) == (code, False) and words in found.message
+
+
+def test_a_field_that_the_miss_shader_leaves_unset_is_reported(project):
+    source = LIBRARY.replace(
+        "p.value = float3(-1, RayTCurrent(), DispatchRaysDimensions().x)", "p.value.xy = 1"
+    )
+    found = report(library(project, CASE, source), status=1).diagnostics
+    assert codes(found) == [("uninitialized-read", "dxil"), ("uninitialized-read", "spirv")]
+    assert all(
+        "written to `Out`" in d["message"] and "ray (5, 0, 0)" in d["message"] for d in found
+    )

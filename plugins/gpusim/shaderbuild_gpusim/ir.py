@@ -86,6 +86,7 @@ class Variable:
     handle: Value
     initial: bytes = b""
     observed: bool = True
+    shadows: int = 0  # the handle of the variable whose bytes this one says more about
 
 
 class Slot(NamedTuple):

@@ -91,6 +91,7 @@ class Undefined(Rewriter, Observer):
             written = _DEFINED.constant.tobytes() * (len(variable.initial) // 2)
             self.builder.variable(variable.name, variable.space, variable.size, written)
             self.builder.variables[-1].observed = False
+            self.builder.variables[-1].shadows = int(variable.handle.constant)
 
     def visit(self, instruction: Instruction) -> None:
         super().visit(instruction)

@@ -1,12 +1,12 @@
 """Writes the IR of the intrinsics that library shaders have, for both formats."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from shaderbuild_gpusim.builder import START, Builder, Pointer
-from shaderbuild_gpusim.ir import BOOL, U16, Block, Data, Edge, Unsupported, Value, Variable
+from shaderbuild_gpusim.ir import BOOL, U8, Block, Data, Edge, Unsupported, Value, Variable
 from shaderbuild_gpusim.lanes import Frame
 from shaderbuild_gpusim.rays.launch import Launch
 from shaderbuild_gpusim.rays.pipeline import variable_bytes
@@ -14,35 +14,31 @@ from shaderbuild_gpusim.rays.search import ATTRIBUTE_BYTES
 
 
 def parameter(builder: Builder, name: str, size: int) -> Variable:
-    """For an incoming payload or attributes, which count as initialised."""
+    """For an incoming payload or attributes. Only the payload brings its shadow with it."""
     builder.variable(name, "private", size, bytes(size))
     return builder.variables[-1]
 
 
 def call_shader(builder: Builder, method: str, payload: Pointer, size: int, *args: Value) -> None:
     """TraceRay or CallShader, as `Pipeline`'s method of this name."""
-    read = _reader(payload, size)
+    reach = _reach(payload, size)
 
-    def run(frame: Frame, *data: Data) -> Any:
-        outer = _launch(frame)
-        inner = outer.nested(payload=outer.widened(frame.lanes, read(frame)), ordinal=call.ordinal)
-        getattr(outer.pipeline, method)(frame, inner, *data)
-        return np.ascontiguousarray(inner.payload[frame.lanes].view(U16).T)
+    def run(frame: Frame, *data: Data) -> None:
+        inner = _launch(frame).nested(payload=reach(frame), ordinal=call.ordinal)
+        getattr(inner.pipeline, method)(frame, inner, *data)
 
-    halves = builder.emit("ray", [U16] * (size // 2), *args, detail=run)
+    builder.emit("ray", [], *args, detail=run)
     call = builder.block.instructions[-1]
-    # The payload comes back through stores, so that the checkers see it written.
-    for number, half in enumerate(halves):
-        builder.store(payload.plus(2 * number), half)
 
 
 def report_hit(builder: Builder, attributes: Pointer | None, size: int, *args: Value) -> Value:
     if size > ATTRIBUTE_BYTES:
         raise Unsupported(f"hit attributes of more than {ATTRIBUTE_BYTES} bytes")
-    read = _reader(attributes, size)
+    reach = _reach(attributes, size) if attributes else None
 
     def run(frame: Frame, *data: Data) -> list[Data]:
-        return _launch(frame).pipeline.report(frame, _launch(frame), read(frame), *data)
+        given = reach(frame)[0][frame.lanes] if reach else np.zeros((len(frame.lanes), 0), U8)
+        return _launch(frame).pipeline.report(frame, _launch(frame), given, *data)
 
     accepted, goes_on = builder.emit("ray", [BOOL, BOOL], *args, detail=run)
     rest = Block()
@@ -67,11 +63,11 @@ def _launch(frame: Frame) -> Launch:
     return cast(Launch, frame.batch)
 
 
-def _reader(pointer: Pointer | None, size: int) -> Callable[[Frame], Data]:
-    """It goes past the checkers, as a payload is often passed uninitialised."""
-    if pointer is None:
-        return lambda frame: np.zeros((len(frame.lanes), 0), np.uint8)
+def _reach(pointer: Pointer, size: int) -> Callable[[Frame], list[Data]]:
+    """Gives views of the bytes that a pointer leads to, as `variable_bytes` does."""
     handle, start = pointer.handle.constant, pointer.displacement
     if handle is None or pointer.offset is not START or pointer.space != "private":
         raise Unsupported("a payload or attributes that are not one local variable")
-    return lambda frame: variable_bytes(frame.machine, handle)[frame.lanes, start : start + size]
+    return lambda frame: [
+        rows[:, start : start + size] for rows in variable_bytes(frame.machine, handle)
+    ]

@@ -20,7 +20,7 @@ class Launch(Batch):
     # Each has an entry for every lane of the batch.
     search: Search
     hits: Data  # the search's candidates or its committed hits
-    payload: Data
+    payload: list[Data]  # its bytes, then any shadow of them
     first_record: Data
     record_stride: Data
     ignored: Data

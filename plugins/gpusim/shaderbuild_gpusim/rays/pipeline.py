@@ -31,11 +31,11 @@ class Entry(NamedTuple):
     attributes: Variable | None
 
 
-def variable_bytes(machine: Machine, variable: int) -> Data:
-    """A private variable, with a row for each lane."""
-    memory = machine.resources[variable]
-    assert isinstance(memory, Memory)
-    return memory.data
+def variable_bytes(machine: Machine, handle: int) -> list[Data]:
+    """A private variable with a row for each lane, then any shadow that a checker keeps of it."""
+    shadows = (each.handle.constant for each in machine.variables if each.shadows == handle)
+    memories = (machine.resources[each] for each in (handle, *shadows))
+    return [memory.data for memory in memories if isinstance(memory, Memory)]
 
 
 class Pipeline:
@@ -152,16 +152,18 @@ class Pipeline:
             _require(
                 f"`{name}` takes attributes", size, launch.hits["attribute_size"], launch, lanes
             )
-            own = variable_bytes(machine, entry.attributes.handle.constant)
+            own = variable_bytes(machine, entry.attributes.handle.constant)[0]
             own[lanes, :size] = launch.hits["attributes"][lanes, :size]
         if not entry.payload:
             return code.resume(Frame(machine, launch, lanes), self._max_steps)
-        size, given = entry.payload.size, np.full(launch.size, launch.payload.shape[1])
+        size, given = entry.payload.size, np.full(launch.size, launch.payload[0].shape[1])
         _require(f"`{name}` takes a payload", size, given, launch, lanes)
-        own = variable_bytes(machine, entry.payload.handle.constant)
-        own[lanes, :size] = launch.payload[lanes, :size]
+        copies = variable_bytes(machine, entry.payload.handle.constant)
+        for own, callers in zip(copies, launch.payload, strict=True):
+            own[lanes, :size] = callers[lanes, :size]
         code.resume(Frame(machine, launch, lanes), self._max_steps)
-        launch.payload[lanes, :size] = own[lanes, :size]
+        for own, callers in zip(copies, launch.payload, strict=True):
+            callers[lanes, :size] = own[lanes, :size]
 
 
 def _by_number(numbers: Data, lanes: Data) -> Iterator[tuple[int, Data]]:

@@ -13,6 +13,7 @@ from shaderbuild_gpusim.ir import Program, Unsupported, Variable
 from shaderbuild_gpusim.rays import intrinsics
 from shaderbuild_gpusim.rays.pipeline import Entry
 from shaderbuild_gpusim.rays.query import spirv_components
+from shaderbuild_gpusim.spirv import pointers
 from shaderbuild_gpusim.spirv.decoder import Decoder
 from shaderbuild_gpusim.spirv.pointers import Given, InMemory
 from shaderbuild_gpusim.spirv.stages import Stage
@@ -94,13 +95,15 @@ class _Decoder(Decoder):
         else:
             super()._control(call, item)
 
-    def _variable(self, item: Instruction) -> InMemory | Given | None:
+    def _variable(self, item: Instruction) -> pointers.Reference | None:
         c, storage = self.context, storage_class(item)
         laid, built_in = Laid(c.index.pointee(item).id), c.index.decorations(item.id).get("BuiltIn")
-        if item.id not in self._interface:
-            return None
         if built_in and (name := _INPUTS.get(enum_name("BuiltIn", *built_in))):
             return self._input(name, laid.type)
+        if storage in ("Input", "Output"):  # a wave's, or of a graphics shader in the library
+            return pointers.declare(c, item, None)
+        if item.id not in self._interface:
+            return None
         if storage in _OUTGOING:
             name, size = c.index.name(item.id), c.types.size(laid)
             return InMemory(laid, c.builder.variable(name, "private", size))
