@@ -12,6 +12,7 @@ from shaderbuild_frontend_hlsl import dxc, locate, missing
 from shaderbuild_gpusim.api import Pipeline, Shader
 
 CASES = Path(__file__).parent / "cases"
+PAYLOAD = (CASES.parents[1] / "reflect" / "cases" / "payload.hlsl").read_text()
 
 INTERPOLANTS = """
 struct Varyings { float4 position : SV_Position; float2 uv : UV; float3 rows[2] : ROW; };

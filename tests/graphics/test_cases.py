@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from graphics.support import CASES
+from graphics.support import CASES, PAYLOAD
 
 MANIFEST = """
 shader = [{ source = "*_?s.hlsl" }]
@@ -103,7 +103,7 @@ def test_a_payload_and_the_line_that_reads_what_it_lacks(project):
         expect.SV_Position = {{ data = {corners}, ordered = false }}
         expect.DispatchMesh.data = [4, 1, 1]
     """
-    source = (CASES / "payload.hlsl").read_text()
+    source = PAYLOAD
     project.write({"shaderbuild.toml": manifest, "a.hlsl": source, "a.test.toml": case})
     assert [each["status"] for each in report(project)["cases"]] == ["passed"]
     project.edit("a.hlsl", "work.tiles[slot].rect = tile.rect;", "")
@@ -156,3 +156,14 @@ def test_a_waterfall_loop_with_helper_lanes(project, guarded):
         else {("unexpected-value", "spirv"), ("target-mismatch", None)}
     )
     assert {(d["code"], d["target"]) for d in found} == expected
+
+
+def test_a_finding_in_a_mended_shader_has_its_line(project):
+    ramp(project, "", (CASES / "sample_interpolant.hlsl").read_text())
+    project.write(
+        {
+            "a_vs.hlsl": "void main(float2 place : PLACE, out float4 p : SV_Position, out float2 uv : UV) { p = float4(uv = place, 0, 1); }"
+        }
+    )
+    found = project.build("--target", "spirv", status=1).diagnostics
+    assert {(d["code"], d["file"], d["line"]) for d in found} == {("out-of-bounds", "a_ps.hlsl", 6)}

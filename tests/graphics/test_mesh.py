@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from gpusim.support import builds, targets
-from graphics.support import CASES, codes, pipeline, shader
+from graphics.support import PAYLOAD, codes, pipeline, shader
 from shaderbuild_backend_spirv.module import parse
 from shaderbuild_gpusim.api import Draw, Pipeline, Shader
 
-PAYLOAD = (CASES / "payload.hlsl").read_text()
 MESH = """
 struct V { float4 position : SV_Position; };
 struct P { nointerpolation float shade : SHADE; bool culled : SV_CullPrimitive; };

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from graphics.support import CASES
+from graphics.support import PAYLOAD
 
 MANIFEST = 'shader = [{ source = "a.hlsl", stage = "as", targets = ["dxil"], %s }]'
 SHADER = """struct Tile { float4 rect; };
@@ -31,7 +31,7 @@ def write(project, source, options='entry = "main"'):
 )
 def test_a_whole_struct_copy(project, statement, rest):
     if rest is None:
-        source = (CASES / "payload.hlsl").read_text()
+        source = PAYLOAD
         write(project, source, 'entry = "amplify", defines = { WHOLE_STRUCT = 1 }')
     else:
         write(project, source := SHADER % f"{statement} {rest}")

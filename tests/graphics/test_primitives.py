@@ -120,3 +120,17 @@ def test_a_patch_is_tessellated_without_gaps(target, domain, edges, insides, poi
     assert (place[:, 1] == 1).sum() == (edges[1] + 1) * bool(points)
     covered = np.add(*np.mgrid[:8, :8]) < (7 if domain == "tri" else 99) * bool(points)
     assert (result["SV_Target"][..., 0] == covered * (1 + 20 + 10)).all()
+
+
+@targets
+def test_a_geometry_shader_takes_a_patchs_points(target):
+    text = DOMAINS["quad"] + PATCHES.replace("triangle_cw", "point") + STRIPS.removeprefix(PLAIN)
+    given = {"POSITION": np.zeros(2, np.float32), "VALUE": np.float32([1, 2])}
+    bind = {"edges": [2] * 4, "insides": [2, 2], "count": 1}
+    result = pipeline(text, target, "vs hs ds gs").draw(
+        Draw(control_points=2), bind, attributes=given
+    )
+    assert result.findings == []
+    assert sorted(result["SV_Position"][::2, :2].tolist()) == [
+        [x, y] for x in (-1, 0, 1) for y in (-1, 0, 1)
+    ]

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from shaderbuild.api import Diagnostic, Request, Result
+from shaderbuild_backend_spirv import interpolants
 from shaderbuild_frontend_hlsl import compile as hlsl
 from shaderbuild_frontend_hlsl import guards, messages, positions, slicer
 from shaderbuild_gpusim.api import Finding, Shader
@@ -49,6 +50,8 @@ def with_lines(
 
 
 def _matching(shader: Shader, twin: bytes) -> list[Site]:
+    if twin and shader.reflection.target == "spirv":
+        twin = interpolants.mend(twin)
     sites = shader.twin(twin).sites if twin else []
     same = [site.opcode for site in sites] == [site.opcode for site in shader.sites]
     return sites if same else []

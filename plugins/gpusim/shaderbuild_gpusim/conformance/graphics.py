@@ -10,7 +10,6 @@ import typer
 from PIL import Image
 
 from shaderbuild_gpusim.api import BindingError, Depth, Draw, Pipeline, Shader, Target
-from shaderbuild_gpusim.cases.images import rgba
 from shaderbuild_gpusim.conformance import pipeline, suite
 from shaderbuild_gpusim.conformance.__main__ import TARGETS, compile_both
 from shaderbuild_gpusim.graphics.pipeline import Drawn
@@ -37,7 +36,8 @@ def judge(test: suite.Test, stages: Pipeline, golden: Path | None) -> tuple[str,
             return "unjudged", f"it runs, but there is no {named[1]}"
         with Image.open(golden / named[1]) as file:
             theirs = np.asarray(file.convert("RGB"), int)
-        apart = np.linalg.norm(_lab(rgba(image)[:, :, :3]) - _lab(theirs), axis=2)
+        ours = np.floor(image[:, :, :3] * 256).clip(0, 255)  # as the suite writes a PNG
+        apart = np.linalg.norm(_lab(ours) - _lab(theirs), axis=2)
         share = 100 * (apart > _VISIBLE).mean()
         allowed = re.search(r"PixelPercent\s+Val: *([\d.]+)", test.text)
         wrong += [f"{share:.2f}% of the image"] * int(share > float(allowed[1] if allowed else 0))
