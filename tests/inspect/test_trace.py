@@ -206,7 +206,8 @@ def test_doubtful_values_are_left_out(project):
           float dead = Unbound[id] + 1;
           Bits bits = (Bits)0; bits.high = id;
           float live = turned[0][1] + bits.high + id * SCALE;
-          Dst[id] = live;
+          float2 part; part.x = id; float2 copy = part;
+          Dst[id] = live * copy.x;
         }
     """
     manifest = MANIFEST + "    variants = { SCALE = [1, 10] }"
@@ -215,6 +216,7 @@ def test_doubtful_values_are_left_out(project):
         seen = {v["name"]: v["value"] for step in trace["steps"] for v in step["values"]}
         assert seen["live"] == seen["Dst[1]"] == 13
         assert not [name for name in seen if name.startswith(("dead", "bits"))]
+        assert seen["copy.x"] == 1 and "copy.y" not in seen
         assert seen.get("turned[0][1]", 2) == 2
 
 

@@ -161,7 +161,7 @@ class Decoder(decoder.Decoder):
             value = self.builder.load(pointer, value.type)
 
         def naming(at: Data, bits: Data) -> Iterator[Change]:
-            element = (int(at) + displacement) // bits.itemsize
+            element = (int(at) + displacement) // value.type.itemsize
             for view in views:
                 part = view.parts[element] if 0 <= element < len(view.parts) else None
                 if leaf := _fitting(part, value):
@@ -171,7 +171,7 @@ class Decoder(decoder.Decoder):
                         "caller" if view.is_local and view.call != calls[0] else "variable",
                     )
 
-        self._marker.assign(place, naming, offset, value)
+        self._marker.assign(place, naming, offset, value, indices=1)
 
     def _mark_value(self, note: re.Match[str], line: listing.Line, place: Place) -> None:
         _, operand, variable, expression, location, _ = note.groups()

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from shaderbuild_gpusim import flow
 from shaderbuild_gpusim.builder import ZERO, Builder
+from shaderbuild_gpusim.checkers.undefined import Undefined
+from shaderbuild_gpusim.findings import Findings
 from shaderbuild_gpusim.graphics.ports import Read
-from shaderbuild_gpusim.ir import Block, Data, Instruction, Program, Slot, Value, constant
+from shaderbuild_gpusim.ir import U16, Block, Data, Instruction, Program, Slot, Value, constant
 from shaderbuild_gpusim.lanes import Frame
 from shaderbuild_gpusim.rewrite import Rewriter
 from shaderbuild_trace.values import Change
 
 Naming = Callable[..., Iterable[Change]]
-"""From one lane's values of a probe's arguments."""
+"""From one lane's values of a probe's arguments, with None for those that are undefined."""
 
 Use = Callable[[Instruction, Frame, Sequence[Data]], None]
 
@@ -30,6 +32,7 @@ class Mark(NamedTuple):
     place: Place
     ordinal: int
     naming: Naming | None
+    indices: int  # how many of the first arguments say where the others go
 
 
 class Marker:
@@ -43,16 +46,50 @@ class Marker:
         if self._last != (self._builder.block, place):
             self.assign(place, None)
 
-    def assign(self, place: Place, naming: Naming | None, *args: Value) -> None:
-        if place.line and not any(arg.undefined for arg in args):
+    def assign(self, place: Place, naming: Naming | None, *args: Value, indices: int = 0) -> None:
+        if place.line:
             self._last = self._builder.block, place
             self._builder.emit(
-                "probe", [], *args, detail=Mark(place, self._builder.ordinal, naming)
+                "probe", [], *args, detail=Mark(place, self._builder.ordinal, naming, indices)
             )
 
 
+class _Armed(NamedTuple):
+    mark: Mark
+    listen: Callable[..., None]
+    arguments: int
+
+    def __call__(self, frame: Frame, *args: Data) -> None:
+        self.listen(self.mark, frame, args[: self.arguments], args[self.arguments :])
+
+
+class _Shadowing(Undefined):
+    """Tells the marks which values come from memory that was never written."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(Findings())
+        self._payload = program.ports and program.ports.payload
+
+    def start(self) -> None:
+        super().start()
+        if self._payload:  # it is filled from outside the program
+            shadow = self.builder.variables[
+                len(self._variables) + self._payload.handle.constant - 1
+            ]
+            shadow.initial = U16.type(1).tobytes() * (shadow.size // 2)
+
+    def visit(self, instruction: Instruction) -> None:
+        if not isinstance(instruction.detail, _Armed):
+            return super().visit(instruction)
+        shadows = map(self._shadow, instruction.args)
+        self.builder.emit("probe", [], *instruction.args, *shadows, detail=instruction.detail)
+
+    def _require(self, use: str, shadows: Sequence[Value], *handle: Value) -> None:
+        """Reporting them is for `shaderbuild test`."""
+
+
 def armed(program: Program, bound: Container[Slot], listen: Callable[..., None]) -> Program:
-    """`listen` takes a mark, a frame and the mark's arguments."""
+    """`listen` takes a mark, a frame, the mark's arguments and their shadows, if they have any."""
     # Debug info may name a value on a path that never computes it.
     unsure = flow.live_on_entry(program.blocks)[program.blocks[0]]
     # Code that the optimiser removes may use a resource that nothing is bound to.
@@ -72,12 +109,12 @@ def armed(program: Program, bound: Container[Slot], listen: Callable[..., None])
             elif not isinstance(mark, Mark):
                 super().visit(each)
             elif each not in hidden and unsure.isdisjoint(each.args):
-                builder.emit("probe", [], *each.args, detail=lambda *args: listen(mark, *args))
+                builder.emit("probe", [], *each.args, detail=_Armed(mark, listen, len(each.args)))
 
     hidden = unknown | {
         each for block in program.blocks if block in unknown for each in block.instructions
     }
-    return Arming().rewrite(program)
+    return _Shadowing(program).instrument(Arming().rewrite(program))
 
 
 def stage_of(program: Program) -> str:

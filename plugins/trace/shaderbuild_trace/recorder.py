@@ -98,11 +98,19 @@ class Recorder(Observer):
             self._pending()
             self._pending = None
 
-    def _marked(self, mark: Mark, frame: Frame, *args: Data) -> None:
+    def _marked(
+        self, mark: Mark, frame: Frame, args: Sequence[Data], shadows: Sequence[Data]
+    ) -> None:
         if (at := self._find(frame)) < 0:
             return
         self._place, changes = mark.place, []
-        for change in mark.naming(*(_own(arg, at) for arg in args)) if mark.naming else ():
+        values = [_own(arg, at) for arg in args]
+        for n, shadow in enumerate(shadows):
+            values[n] = values[n] if _own(shadow, at) == 1 else None
+        placed = all(index is not None for index in values[: mark.indices])
+        for change in mark.naming(*values) if mark.naming and placed else ():
+            if change.value is None:
+                continue
             if not change.is_handle:
                 changes.append(change)
             elif name := elements.name_of(frame.machine, change.value):

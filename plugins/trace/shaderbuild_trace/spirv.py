@@ -37,7 +37,6 @@ class Decoder(decoder.Decoder):
         self._marker, self._sites = Marker(self.context.builder), decoder.sites(index)
         self._leaves = functools.cache(self._leaves_of)
         self._paths: dict[int, list[Path]] = {}  # a pointer's name, then its callers' names for it
-        self._inputs: list[Any] = []  # the arguments that the wrapper has given a value
         self._depth = 0  # 1 is the wrapper that DXC puts around the entry point
 
     def inline(self, function: int, arguments: Sequence[Any]) -> Scalars:
@@ -55,8 +54,7 @@ class Decoder(decoder.Decoder):
         ):
             context.builder.ordinal = ordinal
             context.values[item.id], context.type_of[item.id] = argument, item.type
-            if argument in self._inputs:
-                self._mark(item.id, self._load(item.id))
+            self._mark(item.id, self._load(item.id))
 
     def _load(self, pointer: int) -> Any:
         return super()._value(Instruction("OpLoad", operands=(pointer,)))
@@ -88,9 +86,7 @@ class Decoder(decoder.Decoder):
             for id in filter(lambda id: self._is_alias(context.type_of[id]), words):
                 context.values[id] = self._as_number(id)
         found = super()._value(item)
-        if item.op == "OpStore" and self._depth == 1:
-            self._inputs.append(context.values[words[0]])
-        elif item.op == "OpStore" and not self.stage.handles(item):
+        if item.op == "OpStore" and self._depth > 1:
             self._mark(words[0], context.values[item.operands[1]])
         elif item.op.startswith("OpAtomic") and self._paths.get(words[0]):
             self._mark(words[0], self._load(words[0]))
@@ -181,9 +177,7 @@ class Decoder(decoder.Decoder):
         if not paths:
             return
         leaves = self._leaves(self._pointee(self.context.type_of[pointer]))
-        known = [
-            (leaf, v) for leaf, v in zip(leaves, values, strict=True) if leaf and not v.undefined
-        ]
+        known = [(leaf, v) for leaf, v in zip(leaves, values, strict=True) if leaf]
         indices = list(
             {step[0]: None for path in paths for step in path if isinstance(step, tuple)}
         )
@@ -196,7 +190,9 @@ class Decoder(decoder.Decoder):
                 for (leaf, _), bits in zip(known, held[len(indices) :], strict=True):
                     yield leaf.change(name, bits, "caller" if depth else "variable")
 
-        self._marker.assign(self._place(), naming, *indices, *(value for _, value in known))
+        self._marker.assign(
+            self._place(), naming, *indices, *(value for _, value in known), indices=len(indices)
+        )
 
 
 def _step(index: int, of_vector: bool) -> str:

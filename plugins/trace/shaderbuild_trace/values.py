@@ -32,6 +32,8 @@ class Leaf(NamedTuple):
 
     def change(self, variable: str, bits: Data, kind: str = "variable") -> Change:
         """The IR's integers have no sign, and in memory a bool is one of them."""
+        if bits is None:
+            return Change(variable + self.path, None, kind)
         if self.kind == "r":
             return Change(variable + self.path, bits, kind, is_handle=True)
         if self.kind == "b":
