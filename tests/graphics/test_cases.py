@@ -167,3 +167,14 @@ def test_a_finding_in_a_mended_shader_has_its_line(project):
     )
     found = project.build("--target", "spirv", status=1).diagnostics
     assert {(d["code"], d["file"], d["line"]) for d in found} == {("out-of-bounds", "a_ps.hlsl", 6)}
+
+
+def test_an_inverted_y_is_no_mismatch(project):
+    manifest = """shader = [
+        { source = "a_ps.hlsl", stage = "ps" },
+        { source = "a_vs.hlsl", stage = "vs", targets = ["dxil"] },
+        { source = "a_vs.hlsl", stage = "vs", targets = ["spirv"], args = ["-fvk-invert-y"] },
+    ]"""
+    ramp(project, "expect.SV_Position.data = [[-1, 1, 0, 1], [3, 1, 0, 1], [-1, -3, 0, 1]]")
+    (case,) = report(project.write({"shaderbuild.toml": manifest}))["cases"]
+    assert (case["status"], case["targets"]) == ("passed", ["dxil", "spirv"])

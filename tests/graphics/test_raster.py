@@ -187,6 +187,7 @@ def test_indices_strips_and_instances(target):
     ("state", "attributes", "message"),
     [
         ({}, {}, "set `vertices`"),
+        ({"samples": 3}, {}, "Invalid enum value 3"),
         ({"vertices": 3}, {}, "reads `(POSITION|VALUE)0`: give it in `attributes`"),
         ({"vertices": 1 << 20, "instances": 1 << 20}, {}, "at most 16,777,216 vertices"),
         ({"size": (16384, 16384)}, {}, "the limit is 256 MiB"),

@@ -50,7 +50,7 @@ def run_case(request: Request) -> Result:
         elif shaders[0].reflection.stage == "compute":
             seen = [list(run.run_case(case, shaders, read, checkers=checkers, in_source=in_source))]
         else:
-            drawing = Drawing(case, [Pipeline(*shaders[n::width]) for n in range(width)], read)
+            drawing = Drawing(case, pipelines(request, shaders, width), read)
             drawing.run(checkers, in_source)
             seen = drawing.seen
             products = {"pictures": msgspec.msgpack.encode(drawing.pictures)}
@@ -67,6 +67,17 @@ def run_case(request: Request) -> Result:
     return Result(
         products, [replace(d, **in_case) if d.code == "unexpected-value" else d for d in found]
     )
+
+
+def pipelines(request: Request, shaders: Sequence[Shader], width: int) -> list[Pipeline]:
+    """One for each of `width` targets."""
+    found = []
+    for target in range(width):
+        own, compilations = shaders[target::width], request.params["compilations"][target::width]
+        last = compilations[-2 if own[1:] and own[-1].reflection.stage == "pixel" else -1]
+        args = last.get("original", {}).get("args", ())
+        found.append(Pipeline(*own, inverts_y="-fvk-invert-y" in args and "-spirv" in args))
+    return found
 
 
 def run_auto(request: Request) -> Result:

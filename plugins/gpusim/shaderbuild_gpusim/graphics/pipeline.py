@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from shaderbuild_gpusim import binding, fields
@@ -51,11 +52,21 @@ class Drawn(Result):
         return name if name in self.resources else ports.semantic(name)
 
 
-class Pipeline:
-    """Shaders for one target, in the order in which they run."""
+def _checked(draw: Draw) -> Draw:
+    try:
+        return msgspec.convert(msgspec.to_builtins(draw, enc_hook=np.generic.item), Draw)
+    except msgspec.ValidationError as error:
+        raise BindingError(f"draw: {error}") from None
 
-    def __init__(self, *shaders: Shader) -> None:
-        self.shaders = shaders
+
+class Pipeline:
+    """Shaders for one target, in the order in which they run.
+
+    `inverts_y` undoes `-fvk-invert-y`, as the viewport that goes with that flag does.
+    """
+
+    def __init__(self, *shaders: Shader, inverts_y: bool = False) -> None:
+        self.shaders, self._inverts_y = shaders, inverts_y
         self._stages = [shader.reflection.stage for shader in shaders]
         if len({shader.reflection.target for shader in shaders}) != 1:
             raise BindingError("a pipeline's shaders must all be for one target")
@@ -88,7 +99,7 @@ class Pipeline:
         """Run once. `groups` is for a mesh pipeline. Raises BindingError."""
         result, programs = Drawn(len(self.shaders)), list[Program]()
         findings = [Findings() for _ in self.shaders]
-        inputs = (draw or Draw(), attributes or {}, indices, groups)
+        inputs = (_checked(draw or Draw()), attributes or {}, indices, groups)
 
         def run(result: Drawn, watching: Sequence[Sequence[Observer]]) -> None:
             bindings = list(self._bindings(bind or {}, constants or {}, addressed or {}))
@@ -167,6 +178,8 @@ class Pipeline:
                 if limits := shader.reflection.entry_points[0].mesh:
                     geometry = mesh.run(stages["mesh"], limits, tasks, wanted("mesh"))
         if geometry:
+            if self._inverts_y and ports.POSITION in geometry.vertices:
+                geometry.vertices[ports.POSITION][:, 1] *= -1
             result.geometry = geometry
             outputs |= geometry.vertices | geometry.primitives
             result.matrices = {c.semantic for o in geometry.outputs if o.matrix for c in o.cells}

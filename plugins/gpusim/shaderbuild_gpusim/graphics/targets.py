@@ -67,7 +67,7 @@ class Targets:
         found = {}
         for name, image in self.images.items():
             rows, shape = image.data[: self._pixels], image.array().shape
-            is_colour = name != ports.DEPTH and self._seen_as.get(name, (F32,))[0].kind == "f"
+            is_colour = name != ports.DEPTH and self._seen_as[name][0].kind == "f"
             if self._draw.samples > 1 and is_colour:
                 samples = to_shader(image, image.data, F32).reshape(self._draw.samples, *rows.shape)
                 rows = to_storage(image, samples.mean(axis=0))
@@ -75,7 +75,8 @@ class Targets:
         return found
 
     def _add(self, name: str, target: Target) -> None:
-        seen_as, components = self._seen_as.get(name, (F32, 4))
+        unwritten = np.dtype(target.type) if target.type in ("uint32", "int32") else F32
+        seen_as, components = self._seen_as.setdefault(name, (unwritten, 4))
         type, (width, height) = np.dtype(target.type or f"{seen_as.kind}4"), self._draw.size
         shape = (height, width, target.channels or components)
         if (size := self._pixels * shape[2] * type.itemsize * self._draw.samples) > MAX_BYTES:
