@@ -44,7 +44,7 @@ def test_an_artifact_that_lost_a_payload_store_is_caught():
     module.instructions = [
         i for i in module.instructions if (i.op, *i.operands[1:]) != ("OpStore", rect)
     ]
-    # Nothing here assembles DXIL, so one store is taken out of the source.
+    # Nothing here assembles DXIL, so there one store is taken out of the source.
     partly = PAYLOAD.replace(
         "work.tiles[slot].rect = tile.rect", "work.tiles[slot].rect.xyw = tile.rect.xyw"
     )

@@ -47,6 +47,9 @@ class Subject:
         self.shaders = stage.shaders_of(request)
         width = len(self.shaders) // (1 + len(self.case.then))
         self.chains = [self.shaders[n::width] for n in range(width)]
+        self._inverts_y = any(
+            each.inverts_y for each in stage.pipelines(request, self.shaders, width)
+        )
         self._texts: dict[str, list[str]] = {}
         if self.case.rays or self.shaders[0].reflection.stage == "library":
             raise Untraceable("a ray-tracing case cannot be traced: set `rays.log` in it instead")
@@ -74,15 +77,18 @@ class Subject:
         if chain[0].reflection.stage == "compute":
             start = run.dispatcher(self.case, self.loader, chain[0])
         else:
-            pipeline = Pipeline(*chain)
+            pipeline = self._pipeline(chain)
             start = Drawing(self.case, [pipeline], self.read).drawer(pipeline)
         return start(wave_size=wave_size, observers=observers, check=False)
+
+    def _pipeline(self, chain: Chain) -> Pipeline:
+        return Pipeline(*chain, inverts_y=self._inverts_y and chain[0].reflection.target == "spirv")
 
     def checked(self) -> list[Seen]:
         """What `shaderbuild test` finds."""
         if self.shaders[0].reflection.stage == "compute":
             return list(run.run_case(self.case, self.shaders, self.read, in_source=bool))
-        drawing = Drawing(self.case, [Pipeline(*chain) for chain in self.chains], self.read)
+        drawing = Drawing(self.case, [*map(self._pipeline, self.chains)], self.read)
         drawing.run((), in_source=bool)
         return drawing.seen[0]
 

@@ -66,7 +66,7 @@ class Pipeline:
     """
 
     def __init__(self, *shaders: Shader, inverts_y: bool = False) -> None:
-        self.shaders, self._inverts_y = shaders, inverts_y
+        self.shaders, self.inverts_y = shaders, inverts_y
         self._stages = [shader.reflection.stage for shader in shaders]
         if len({shader.reflection.target for shader in shaders}) != 1:
             raise BindingError("a pipeline's shaders must all be for one target")
@@ -178,7 +178,7 @@ class Pipeline:
                 if limits := shader.reflection.entry_points[0].mesh:
                     geometry = mesh.run(stages["mesh"], limits, tasks, wanted("mesh"))
         if geometry:
-            if self._inverts_y and ports.POSITION in geometry.vertices:
+            if self.inverts_y and ports.POSITION in geometry.vertices:
                 geometry.vertices[ports.POSITION][:, 1] *= -1
             result.geometry = geometry
             outputs |= geometry.vertices | geometry.primitives

@@ -25,7 +25,7 @@ EDGE, INSIDE = "SV_TESSFACTOR", "SV_INSIDETESSFACTOR"
 OTHER_TESSELLATION = "tessellation with other partitioning than integer"
 CORNERS = {"point": 1, "line": 2, "triangle": 3}
 
-_GEOMETRY = (POSITION, CLIP, CULL, PRIMITIVE, CULLED, INDICES)
+_GEOMETRY = (POSITION, CLIP, CULL, PRIMITIVE, CULLED, INDICES, "PointSize0")
 _SYSTEM_VALUES = {
     ("vertex", False): (VERTEX, INSTANCE),
     **{(stage, True): _GEOMETRY for stage in ("vertex", "domain", "geometry", "mesh")},
