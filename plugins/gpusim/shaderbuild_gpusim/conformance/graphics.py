@@ -69,7 +69,7 @@ def _draw(test: suite.Test, stages: Pipeline) -> tuple[Drawn, pipeline.Found]:
     draw = Draw(
         vertices=int(given.get("VertexCount", 0)) or None,
         size=(int(output["OutputProps"]["Width"]), int(output["OutputProps"]["Height"])),
-        topology=topology,
+        topology=topology.replace("patch", "point"),  # `control_points` decides for patches
         control_points=int(bindings.get("PatchControlPoints", 0)) or None,
         front="counterclockwise",
         depth=Depth(),
