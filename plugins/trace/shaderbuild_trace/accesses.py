@@ -101,6 +101,8 @@ def accesses(subject: Subject, chain: Chain, wave_size: int | None) -> Accesses:
         uses = [
             Use(kind, stage, n, sites[stage][n].file or None, sites[stage][n].line or None, count)
             for (stage, kind, n), count in tallies[key].items()
+            # Sampling finds its level of detail first.
+            if kind != "queried" or (stage, "sampled", n) not in tallies[key]
         ]
         uses.sort(key=lambda use: ([*stages].index(use.stage), use.instruction))
         descriptors.append(Descriptor(*key, uses))

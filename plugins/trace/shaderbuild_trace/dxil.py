@@ -49,6 +49,7 @@ class Decoder(decoder.Decoder):
         self._views: dict[str, list[_View]] = defaultdict(list)  # by `%local` or `@global`
         self._stores: dict[Value, list[_View]] = {}  # by handle
         self._statement: tuple[Block, Place] | None = None  # of the latest `dx.nothing`
+        self._inputs: set[tuple[str, int | None]] = set()
         self._held: dict[tuple[str, str], tuple[Leaf, Value]] = {}
         for function in module.functions.values():
             for found in _NOTE.finditer(function.body):
@@ -178,6 +179,9 @@ class Decoder(decoder.Decoder):
         node, start = self._metadata.node(variable), self._start(expression)
         assigns = self._statement == (self.builder.block, place)
         if "arg" in node and self._calls(location) == [None] and self._is_input(line):
+            if (variable, start) in self._inputs:
+                return  # DXC repeats the earlier components with each one that it loads
+            self._inputs.add((variable, start))
             assigns, place = True, self._place(location)
         elif not self._is_visible(node, location, line) or line.opcode == "phi":
             return

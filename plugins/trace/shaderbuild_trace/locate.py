@@ -60,4 +60,7 @@ def missing(subject: Subject, chain: Chain, invocation: Invocation) -> UsageErro
         size, groups = chain[0].program(subject.case.constants).group_size, subject.case.dispatch
         extent = " x ".join(str(a * b) for a, b in zip(size, [*groups, 1, 1, 1], strict=False))
         message += f": it dispatches {extent} threads"
-    return UsageError(message + ": nothing is drawn there" * (invocation.stage == "pixel"))
+    if invocation.stage == "pixel":
+        message += ": nothing is drawn there"
+        message += ", or the shader runs once for all samples" * ("sample" in invocation.at)
+    return UsageError(message)
