@@ -265,6 +265,23 @@ def test_compare_finds_a_variable_before_the_write_that_it_spoils(project):
     assert "dxil: sum = 3\n  spirv: sum = 7" in text
 
 
+def test_compare_is_not_misled_by_the_order_of_arguments(project):
+    shader = """
+        RWStructuredBuffer<int> Dst;
+        int triple(int n) { int tripled = n * 3; return tripled; }
+        [numthreads(1, 1, 1)] void main(uint id : SV_DispatchThreadID) {
+          int most = max(triple(id + 1), triple(id + 2));
+        #ifdef __spirv__
+          most += 1;
+        #endif
+          Dst[0] = most;
+        }
+    """
+    one_case(project, shader, 'bind.Dst = { type = "int32", count = 1 }')
+    parting = data(project, "-k", "it", "--compare", status=1)["parting"]
+    assert (parting["line"], parting["name"]) == (8, "Dst[0]")
+
+
 def test_compare_passes_where_the_targets_agree(named):
     found = data(named, "-k", "names", "--compare", "--thread", "7")
     assert (found["mismatches"], found["parting"]) == ([], None)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from shaderbuild_trace.values import Change
 
 # Rounding grows along a calculation. A parting is a difference that it does not explain.
 _RELATIVE = {2: 1e-2, 4: 1e-4, 8: 1e-12}
+_REORDERED = 16  # how many calls of one function may change places
 _TRIED = 4  # of the invocations at one pixel
 
 
@@ -98,8 +99,7 @@ def _first(sides: Sequence[list[Event]]) -> tuple[_Seen | None, _Seen | None] | 
         ours, theirs = left[key], right[key]
         copies = [len({id(each.event.origin) for each in side}) for side in (ours, theirs)]
         if len(ours) == len(theirs) or copies[0] == copies[1]:
-            pairs = zip(ours, theirs, strict=False)
-            differences += [(a, b) for a, b in pairs if _differ(a.change, b.change)][:1]
+            differences += itertools.islice(_differences(ours, theirs, max(copies) > 1), 1)
     if differences:
         return min(differences, key=lambda pair: pair[0].order)
     # Unlike an assignment, a write to a resource is never missing from a trace.
@@ -109,6 +109,27 @@ def _first(sides: Sequence[list[Event]]) -> tuple[_Seen | None, _Seen | None] | 
             write = min(writes, key=lambda each: each.order)
             return (write, None) if own is left else (None, write)
     return None
+
+
+def _differences(
+    ours: list[_Seen], theirs: list[_Seen], copied: bool
+) -> Iterator[tuple[_Seen, _Seen]]:
+    """The targets evaluate a call's arguments in opposite orders, and so the calls among them."""
+    for n, pair in enumerate(zip(ours, theirs, strict=False)):
+        if not _differ(pair[0].change, pair[1].change):
+            continue
+        near = slice(max(0, n - _REORDERED), n + _REORDERED + 1) if copied else slice(n, n + 1)
+        if _is_alone(pair[0], theirs[near]):
+            others = (each for each in theirs[near] if _is_alone(each, ours[near]))
+            yield pair[0], next(others, pair[1])
+        elif _is_alone(pair[1], ours[near]) and not any(
+            _is_alone(a, theirs[near]) for a in ours[near]
+        ):
+            yield pair
+
+
+def _is_alone(seen: _Seen, others: list[_Seen]) -> bool:
+    return all(_differ(seen.change, other.change) for other in others)
 
 
 def _histories(events: list[Event]) -> dict[object, list[_Seen]]:
