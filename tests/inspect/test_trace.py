@@ -220,6 +220,23 @@ def test_doubtful_values_are_left_out(project):
         assert seen.get("turned[0][1]", 2) == 2
 
 
+def test_a_parameter_that_changes_is_not_shown_at_the_call(project):
+    shader = """
+        RWStructuredBuffer<int> Dst;
+        int doubled(int n, int by) {
+          n <<= 1;
+          return n * by;
+        }
+        [numthreads(1, 1, 1)] void main(uint id : SV_DispatchThreadID) {
+          Dst[0] = doubled(2, id + 3);
+        }
+    """
+    one_case(project, shader, 'bind.Dst = { type = "int32", count = 1 }')
+    for trace in by_target(project, "-k", "it").values():
+        at_call = dict(values(trace, 7, file="a.hlsl"))
+        assert (at_call["by"], at_call.get("n", 2)) == (3, 2)
+
+
 def test_compare_finds_the_line_that_reads_a_differently_laid_out_buffer(project):
     shader = """
         struct Item { float3 a; float3 b; };

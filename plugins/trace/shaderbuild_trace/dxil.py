@@ -45,6 +45,7 @@ class Decoder(decoder.Decoder):
     def __init__(self, doubts: Doubts, module: Module) -> None:
         super().__init__(module)
         self._marker, self._metadata = Marker(self.builder), Metadata(module, doubts)
+        self._doubts = doubts
         self._by_offset = cache(self._offsets)
         self._views: dict[str, list[_View]] = defaultdict(list)  # by `%local` or `@global`
         self._stores: dict[Value, list[_View]] = {}  # by handle
@@ -185,6 +186,8 @@ class Decoder(decoder.Decoder):
             assigns, place = True, self._place(location)
         elif not self._is_visible(node, location, line) or line.opcode == "phi":
             return
+        elif assigns and "arg" in node and _is_local(node):
+            assigns = self._assigns_parameter(node, location, line, place)
         if start is None:
             return
         outer = _is_local(node) and self._calls(location)[0] in self._calls(line.debug)[1:]
@@ -196,6 +199,15 @@ class Decoder(decoder.Decoder):
                     self._marker.assign(place, partial(_named, _name(node), leaf, kind), value)
                 elif not outer:
                     self._held[_name(node), leaf.path] = leaf, value
+
+    def _assigns_parameter(
+        self, variable: Mapping[str, str], location: str, line: listing.Line, place: Place
+    ) -> bool:
+        """A change to a parameter that is passed by value has no `dx.nothing` of its own."""
+        name, calls = _name(variable), self._calls(line.debug)
+        if (call := self._calls(location)[0]) not in calls:
+            return not self._doubts.may_assign(*self._place(location), name)
+        return name == "this" or call != calls[0] or self._doubts.mentions(*place, name)
 
     def _mark_held(self, place: Place) -> None:
         for (name, _), (leaf, value) in sorted(self._held.items(), key=lambda each: each[0]):

@@ -94,7 +94,7 @@ def _parting(subject: Subject, pair: Sequence[_Seen | None], optimised: bool) ->
 def _first(sides: Sequence[list[Event]]) -> tuple[_Seen | None, _Seen | None] | None:
     """Each target's debug info has gaps of its own, so only what both assign is compared."""
     left, right = map(_histories, sides)
-    differences = []
+    differences: list[tuple[_Seen, _Seen]] = []
     for key in left.keys() & right.keys():
         ours, theirs = left[key], right[key]
         copies = [len({id(each.event.origin) for each in side}) for side in (ours, theirs)]

@@ -1,7 +1,9 @@
 """What debug info gets wrong or leaves out, read from the source so that no value is misnamed."""
 
+import functools
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 _COMMENT = re.compile(r"//.*|/\*[\s\S]*?\*/")
 
@@ -9,7 +11,10 @@ _COMMENT = re.compile(r"//.*|/\*[\s\S]*?\*/")
 class Doubts:
     """DXIL lays a matrix out by its majorness without saying which. SPIR-V merges bit fields."""
 
-    def __init__(self, texts: Iterable[bytes], args: Sequence[str]) -> None:
+    def __init__(
+        self, texts: Iterable[bytes], args: Sequence[str], lines: Callable[[str], list[str]]
+    ) -> None:
+        self._lines = functools.cache(lines)
         text = _COMMENT.sub("", b"\n".join(texts).decode(errors="replace"))
         self._row_major = any(arg[1:] == "Zpr" for arg in args)
         other = "column_major" if self._row_major else "row_major"
@@ -18,6 +23,18 @@ class Doubts:
         hiding = rf"pack_matrix|#\s*define\b(?:\\\r?\n|.)*\b{other}|(?:typedef|using)\b[^;]*{other}"
         self._all_turned = bool(re.search(hiding, text))
         self.bit_fields = set(re.findall(r"[\w,]\s+(\w+)\s*:\s*\d+\s*(?=[;,])", text))
+
+    def mentions(self, file: str, line: int, name: str) -> bool:
+        return name in re.findall(r"\w+", "".join(self._lines(file)[line - 1 : line]))
+
+    def may_assign(self, file: str, line: int, name: str) -> bool:
+        """Whether the function that is declared at a line may change its parameter."""
+        rest = self._lines(file)[line - 1 :]
+        body = "\n".join(itertools.takewhile(lambda text: not text.startswith("}"), rest))
+        part = rf"(?<![\w.]){re.escape(name)}\b(?:\.\w+|\[.*?\])*\s*"
+        return bool(
+            re.search(rf"{part}(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--)\s*{part}", body)
+        )
 
     def row_major(self, name: str) -> bool | None:
         """Of a variable or a member that is a matrix. None if that is not certain."""

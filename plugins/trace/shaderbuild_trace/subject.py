@@ -64,10 +64,13 @@ class Subject:
         folder = posixpath.dirname(self._request.params["file"])
         return self._request.files.read(posixpath.join(folder, path))
 
-    def text(self, file: str, line: int) -> str:
+    def source(self, file: str) -> list[str]:
         if file not in self._texts:
             self._texts[file] = decode(self._request.files.read(file) or b"").split("\n")
-        return "".join(self._texts[file][line - 1 : line]).strip()
+        return self._texts[file]
+
+    def text(self, file: str, line: int) -> str:
+        return "".join(self.source(file)[line - 1 : line]).strip()
 
     def wave_size(self, asked: int | None) -> int | None:
         return asked or run.wave_sizes(self.case, self.shaders)[0]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shaderbuild.api import Request
 from shaderbuild_frontend_hlsl import compile as hlsl
-from shaderbuild_frontend_hlsl import includes
+from shaderbuild_frontend_hlsl import includes, messages
 from shaderbuild_gpusim.api import Shader
 from shaderbuild_gpusim.ir import Unsupported
 from shaderbuild_trace import dxil, spirv
@@ -40,7 +40,9 @@ def unoptimised(subject: Subject, shipped: Shader) -> Shader:
         # The optimiser drops the inputs that nothing uses.
         entry_points = Shader(twin.binary).reflection.entry_points
         twin.reflection = replace(shipped.reflection, entry_points=entry_points)
-    twin.decoder = partial((dxil if target == "dxil" else spirv).Decoder, _doubts(request, args))
+    twin.decoder = partial(
+        (dxil if target == "dxil" else spirv).Decoder, _doubts(subject, request, args)
+    )
     try:
         twin.program(subject.case.constants)
     except Unsupported as error:
@@ -51,7 +53,11 @@ def unoptimised(subject: Subject, shipped: Shader) -> Shader:
     return twin
 
 
-def _doubts(request: Request, args: list[str]) -> Doubts:
+def _doubts(subject: Subject, request: Request, args: list[str]) -> Doubts:
     source = includes.Source(request)
     source.run([*args, "-P"])
-    return Doubts([*source.served, *map(str.encode, args)], args)
+    return Doubts(
+        [*source.served, *map(str.encode, args)],
+        args,
+        lambda file: subject.source(messages.real_path(request, file)),
+    )
