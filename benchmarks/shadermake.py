@@ -1,4 +1,4 @@
-"""Times `shaderbuild shadermake` and ShaderMake side by side, with one DXC. See docs/engines.md."""
+"""Times `shaderbuild shadermake` and ShaderMake with one DXC. See docs/performance.md."""
 
 import argparse
 import os
