@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gpusim.support import builds, run, shader, targets, uints, zeros
+from shaderbuild_gpusim.api import Scene
 
 NAN, INF = math.nan, math.inf
 TYPES = {
@@ -161,11 +162,11 @@ def test_an_instruction_that_is_not_implemented_is_never_a_pass(target):
         RaytracingAccelerationStructure Scene : register(t0);
         RWStructuredBuffer<uint> Out : register(u0);
         [numthreads(1, 1, 1)] void main() {
-          RayQuery<0> query;
-          query.TraceRayInline(Scene, 0, 255, (RayDesc)0);
-          Out[0] = query.Proceed();
+          RayQuery<0> queries[2];
+          queries[Out[0]].TraceRayInline(Scene, 0, 255, (RayDesc)0);
+          Out[0] = queries[Out[0]].Proceed();
         }"""
-    result = shader(text, target).dispatch([1], {"Scene": uints(0), "Out": zeros(1)})
+    result = shader(text, target).dispatch([1], {"Scene": Scene([]), "Out": zeros(1)})
     assert [(each.code, each.severity) for each in result.findings] == [("unsupported", "error")]
     assert "RayQuery" in result.findings[0].message
     assert not result.finished

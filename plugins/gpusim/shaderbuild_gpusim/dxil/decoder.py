@@ -135,6 +135,8 @@ class Decoder:
                 return builder.load(self._operand(pointer), scalar(llvm.parse_type(type)))
             case "store":
                 value, pointer = self._operands(text)
+                if not isinstance(value, Value):
+                    raise Unsupported("a RayQuery or another object in an array")
                 return builder.store(pointer, value)
             case "atomicrmw":
                 combine, text = _ORDERINGS.sub("", text).split(" ", 1)
