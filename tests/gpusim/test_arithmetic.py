@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gpusim.support import builds, run, shader, targets, uints, zeros
+from gpusim.support import builds, run, shader, targets, zeros
 from shaderbuild_gpusim.api import Scene
 
 NAN, INF = math.nan, math.inf
