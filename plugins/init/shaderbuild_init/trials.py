@@ -45,10 +45,11 @@ class Trials:
             errors = self._try_everywhere(draft.options, remedy, sample, errors)
         for remedy in _SPIRV:
             errors = self._try_everywhere(draft.spirv, remedy, sample, errors)
+        self._drop_foreign_targets(sample, errors)
         errors = self._build(everything)
         for remedy in _LANGUAGE:
             self._try_each(remedy, errors)
-        for remedy in _SPIRV:
+        for remedy in _SPIRV if "spirv" in draft.targets else ():
             errors = self._try_everywhere(draft.spirv, remedy, everything, errors)
         self._give_up_targets(errors)
         # With fewer targets, the checks between them no longer apply.
@@ -86,21 +87,24 @@ class Trials:
             else:
                 shader.options = before[shader]
 
+    def _drop_foreign_targets(self, shaders: list[Shader], errors: Errors) -> None:
+        """A target that builds under a tenth of the tree is not one that it was written for."""
+        draft = self._draft
+        failing = {
+            target: [s for s in shaders if _is_fatal(errors.get(s, {}).get(target, ()))]
+            for target in draft.targets
+        }
+        most = len(shaders) - min(map(len, failing.values()))
+        for target, failed in failing.items():
+            if 10 * (len(shaders) - len(failed)) < most:
+                draft.targets.remove(target)
+                cause = _cause(errors[failed[0]][target])
+                draft.note = f"Most shaders fail for {target}, as in {cause}"
+
     def _give_up_targets(self, errors: Errors) -> None:
         draft = self._draft
-        built = {
-            shader: [t for t in draft.targets if not _is_fatal(errors.get(shader, {}).get(t, ()))]
-            for shader in draft.shaders
-        }
-        # A target that builds under a tenth of the tree is not one that it was written for.
-        counts = {
-            target: sum(target in each for each in built.values()) for target in draft.targets
-        }
-        for target in [t for t in draft.targets if 10 * counts[t] < max(counts.values())]:
-            draft.targets.remove(target)
-            failed = next(shader for shader in draft.shaders if target not in built[shader])
-            draft.note = f"Most shaders fail for {target}, as in {_cause(errors[failed][target])}"
-        for shader, targets in built.items():
+        for shader, by_target in errors.items():
+            targets = [t for t in draft.targets if not _is_fatal(by_target.get(t, ()))]
             lost = [target for target in draft.targets if target not in targets]
             if lost:
                 shader.note = f"Fails for {lost[0]}: {_cause(errors[shader][lost[0]])}"
@@ -116,7 +120,9 @@ class Trials:
         by_name = {(shader.source, shader.entry): shader for shader in shaders}
         errors: Errors = {}
         with tempfile.TemporaryDirectory() as out, contextlib.closing(Progress()) as progress:
-            settings = Settings(jobs=self._jobs, overrides={"out": out}, manifest=text)
+            # A case may name a shader that this trial leaves out.
+            overrides = {"out": out, "validate": False}
+            settings = Settings(jobs=self._jobs, overrides=overrides, manifest=text)
             with Session(self._folder, settings) as session:
                 session.build(progress)
                 for node, found in session.builder.findings.items():
