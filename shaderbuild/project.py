@@ -106,7 +106,7 @@ class Project:
         if text is None:
             data = self.files.read(MANIFEST)
             if data is None:
-                raise UsageError(f"no {MANIFEST} in {self.root}: `shaderbuild init` writes one")
+                raise no_manifest(self.root)
             if len(data) > MAX_MANIFEST_BYTES:
                 raise UsageError(f"{MANIFEST}: larger than {MAX_MANIFEST_BYTES >> 20} MiB")
             text = decode(data)
@@ -141,6 +141,10 @@ class Project:
             hint = suggest(str(chosen), list(tables)) if tables else f"add [config.{chosen}]"
             raise UsageError(f"{MANIFEST}: there is no config `{chosen}`: {hint}")
         return configs
+
+
+def no_manifest(root: str) -> UsageError:
+    return UsageError(f"no {MANIFEST} in {root}: `shaderbuild init` writes one")
 
 
 def parse_toml(text: str, file: str) -> dict[str, Any]:

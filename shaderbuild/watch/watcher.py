@@ -16,7 +16,7 @@ from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
 from shaderbuild.graph import GIVEN
 from shaderbuild.outputs import Published
-from shaderbuild.project import MANIFEST, Settings
+from shaderbuild.project import MANIFEST, Settings, no_manifest
 from shaderbuild.session import Session
 from shaderbuild.summary import Summary, failure
 from shaderbuild.watch.changes import Changes
@@ -51,7 +51,7 @@ class Watcher:
         self._settings, self._listeners = settings, listeners
         self._files = Files(os.path.realpath(folder))
         if not self._files.exists(MANIFEST):
-            raise UsageError(f"no {MANIFEST} in {self._files.root}: `shaderbuild init` writes one")
+            raise no_manifest(self._files.root)
         self._changes = Changes(self._files, self.wake, poll)
         self._session: Session | None = None
         self._dependents: Dependents | None = None  # None while the manifest is broken
@@ -168,14 +168,17 @@ class Watcher:
         self._changes.follow_globs(session.project.globbed)
         self._changes.follow(self._plan_keys - self._installed)
         records = session.state.records
-        self._interfaces = {name: _interface(r.products) for name, r in records.items()}
+        self._interfaces = {name: r.products.get("interface") for name, r in records.items()}
         session.builder.on_publish = self._published
         edited = {path for path in changed or () if not path.endswith("/")}
         self._begin(session, edited, True)
         self._dependents = Dependents(session)
         session.submit_all()
         self._hurry(session, list(session.builder.pending), edited)
-        self._changes.follow(files.seen.keys() - self._installed)
+        self._follow_reads()
+
+    def _follow_reads(self) -> None:
+        self._changes.follow(self._files.seen.keys() - self._installed)
 
     def _break(self, message: str) -> None:
         """Until a change mends it, outputs stay as they are."""
@@ -185,7 +188,7 @@ class Watcher:
             with contextlib.suppress(OSError):
                 self._session.release()
         self._changes.follow_globs(["*"])
-        self._changes.follow(self._files.seen.keys() - self._installed)
+        self._follow_reads()
         if message != self._error:
             self._error = message
             for listener in self._listeners:
@@ -226,11 +229,11 @@ class Watcher:
                 listener.progress(len(pending))
         if pending:
             if (now := time.monotonic()) > self._index_at:
-                self._changes.follow(self._files.seen.keys() - self._installed)
+                self._follow_reads()
                 session.commit()
                 self._index_at = now + max(_INDEX_EVERY, 20 * (time.monotonic() - now))
             return
-        self._changes.follow(self._files.seen.keys() - self._installed)
+        self._follow_reads()
         if self._files.changed:
             return
         self._in_round = False
@@ -260,7 +263,7 @@ class Watcher:
 
     def _published(self, node: Node, old: Published | None, new: Published) -> None:
         if isinstance(node, Artifact) and self._session:
-            interface = _interface(self._session.state.records[node.path].products)
+            interface = self._session.state.records[node.path].products.get("interface")
             changed = old is None or self._interfaces.get(node.path) != interface
             self._interfaces[node.path] = interface
             for listener in self._listeners:
@@ -273,10 +276,6 @@ class Watcher:
                 session.builder.cancel()
                 session.release()
                 session.save()
-
-
-def _interface(products: dict[str, bytes]) -> bytes | None:
-    return products.get("interface")
 
 
 def _with_checks(session: Session, artifacts: list[Artifact]) -> list[Artifact]:
