@@ -190,3 +190,19 @@ def test_filtering_and_clicking(project, tmp_path):
 
 def test_the_output_must_be_a_file(built):
     assert "is a folder" in built.run("report", "-o", ".", status=2).stderr
+
+
+def test_a_case_that_never_ends_is_stopped(project):
+    shader = """
+        RWTexture2D<float> Board;
+        [numthreads(1, 1, 1)] void main() { while (!Board[uint2(0, 0)]) Board[uint2(1, 0)] += 1; }
+    """
+    manifest = FILES["shaderbuild.toml"].partition("[[shader]]")[0]
+    manifest += '[[shader]]\nsource = "checker.hlsl"\nstage = "compute"'
+    case = FILES["a.test.toml"] + "max_steps = 4_000_000_000"
+    project.write({"shaderbuild.toml": manifest, "checker.hlsl": shader, "a.test.toml": case})
+    project.run("build", "--no-validate")
+    project.edit("shaderbuild.toml", "[project]", "[project]\ntimeout = 0.5")
+    assert "ran for more than 0.5 s" in project.run("report", "-o", "page.html", status=1).stderr
+    (case,) = data_of(project.root / "page.html")["cases"]
+    assert (case["status"], case["textures"]) == ("failed", [])

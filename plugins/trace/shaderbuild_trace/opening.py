@@ -4,20 +4,15 @@ import contextlib
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
 from shaderbuild import variants
-from shaderbuild.builder import Node
 from shaderbuild.errors import UsageError, suggest
 from shaderbuild.files import Files
 from shaderbuild.project import Project, Settings
-from shaderbuild.rendering import render
 from shaderbuild.session import Session
-from shaderbuild.summary import merge
 from shaderbuild_gpusim.cases import plan
-from shaderbuild_trace.subject import Untraceable
 
 _LISTED = 8
 
@@ -37,20 +32,6 @@ def opened(
             yield session, chosen
         finally:
             session.save()
-
-
-def members_of(session: Session, chosen: plan.Run) -> list[dict[str, Any]]:
-    """As a stage over the run's members gets them, in a session that has built them."""
-    found = []
-    for member in chosen.group.members:
-        made = {name: session.product(member, name) for name in ("binary", "reflection")}
-        if not made["binary"]:
-            findings = session.builder.findings.items()
-            own: dict[Node, Any] = {node: each for node, each in findings if node is member}
-            shown = [render(each, session.project.root) for each in merge(own, session.graph)]
-            raise Untraceable("\n".join([f"{member.source} does not build", *shown]))
-        found.append(session.graph.given(member) | {k: v for k, v in made.items() if v})
-    return found
 
 
 def _choose(project: Project, name: str, defines: Sequence[str]) -> plan.Run:

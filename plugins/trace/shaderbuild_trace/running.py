@@ -1,26 +1,28 @@
-"""Runs a trace's stages as a build would: in workers, side by side, and not again if stored."""
+"""Runs stages over a case's binaries as a build would: in workers, and not again if stored."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from shaderbuild.actions import Action, Outcome
 from shaderbuild.api import Stage
+from shaderbuild.builder import Node
 from shaderbuild.errors import UsageError
 from shaderbuild.graph import GIVEN
+from shaderbuild.rendering import render
 from shaderbuild.scheduler import Job, Lost, Steps
 from shaderbuild.session import Session
+from shaderbuild.summary import merge
 from shaderbuild_gpusim.cases import plan
-from shaderbuild_trace.opening import members_of
 from shaderbuild_trace.subject import Untraceable
 
-_STAGES = "shaderbuild_trace.stages"
 _LOST = "the cache keeps losing results: raise its size"
 
 
 class Runner:
-    def __init__(self, session: Session, chosen: plan.Run) -> None:
-        self._session, self._group = session, chosen.group
-        self._inputs = members_of(session, chosen)
+    def __init__(self, session: Session, chosen: plan.Run, module: str) -> None:
+        """`module` holds the stages' functions."""
+        self._session, self._group, self._module = session, chosen.group, module
+        self._inputs = _members_of(session, chosen)
         self.stages = list(dict.fromkeys(each.shader.stage for each in chosen.group.members))
         self.targets = list(dict.fromkeys(each.shader.target for each in chosen.group.members))
         session.scheduler.use([])  # the build is over, and with it the shared cache's part
@@ -32,7 +34,7 @@ class Runner:
         targets: Sequence[Sequence[str]],
         unoptimised: Sequence[str] = (),
     ) -> list[bytes]:
-        """A function of `stages`, once for each list of targets.
+        """A function of the module, once for each list of targets.
 
         The shaders of the `unoptimised` stages get their twins first.
         """
@@ -59,7 +61,7 @@ class Runner:
 
     def _action(self, function: str, params: Any, inputs: list[dict[str, Any]]) -> Action:
         stage = Stage(
-            function, f"{_STAGES}:{function}", params=params, tools=self._group.stage.tools
+            function, f"{self._module}:{function}", params=params, tools=self._group.stage.tools
         )
         add = self._session.store.add
         stored = [{k: v if k in GIVEN else add(v) for k, v in each.items()} for each in inputs]
@@ -89,6 +91,20 @@ class Runner:
         if None in found.values():
             raise Untraceable(_LOST)
         return {name: data or b"" for name, data in found.items()}
+
+
+def _members_of(session: Session, chosen: plan.Run) -> list[dict[str, Any]]:
+    """As a stage over the run's members gets them, in a session that has built them."""
+    found = []
+    for member in chosen.group.members:
+        made = {name: session.product(member, name) for name in ("binary", "reflection")}
+        if not made["binary"]:
+            findings = session.builder.findings.items()
+            own: dict[Node, Any] = {node: each for node, each in findings if node is member}
+            shown = [render(each, session.project.root) for each in merge(own, session.graph)]
+            raise Untraceable("\n".join([f"{member.source} does not build", *shown]))
+        found.append(session.graph.given(member) | {k: v for k, v in made.items() if v})
+    return found
 
 
 def _answer(made: dict[str, bytes]) -> bytes:

@@ -20,23 +20,23 @@ def unoptimised(request: Request) -> Result:
 def trace(request: Request) -> Result:
     """The whole trace, so that one stored answer serves every range."""
     wanted = Invocation(*request.params["invocation"])
-    return _answered(request, lambda s, size: follow.trace(s, wanted, size))
+    return answered(request, lambda s, size: follow.trace(s, wanted, size))
 
 
 def compare(request: Request) -> Result:
     asked = request.params["invocation"] and Invocation(*request.params["invocation"])
-    return _answered(request, lambda s, size: parting.comparison(s, asked, size))
+    return answered(request, lambda s, size: parting.comparison(s, asked, size))
 
 
 def track(request: Request) -> Result:
-    return _answered(request, accesses.accesses)
+    return answered(request, accesses.accesses)
 
 
 def capture(request: Request) -> Result:
-    return _answered(request, meshes.capture)
+    return answered(request, meshes.capture)
 
 
-def _answered(request: Request, look: Callable[[Subject, int | None], object]) -> Result:
+def answered(request: Request, look: Callable[[Subject, int | None], object]) -> Result:
     case = case_of(request)
     try:
         answer = look(Subject(request, case), request.params["wave_size"])

@@ -59,7 +59,7 @@ def show(
 ) -> int:
     try:
         with opened(folder, settings, case, defines) as (session, chosen):
-            output = view(Runner(session, chosen), choice)
+            output = view(Runner(session, chosen, "shaderbuild_trace.stages"), choice)
     except Untraceable as error:
         printing.fail(str(error), 1)
     if json:
