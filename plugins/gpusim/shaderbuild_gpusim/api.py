@@ -8,7 +8,8 @@ from shaderbuild_gpusim.graphics.vertex import PerInstance
 from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_gpusim.rays.schema import Geometry, HitGroup, Instance, Rays, Scene
 from shaderbuild_gpusim.resources import Buffer, Texture
-from shaderbuild_gpusim.shader import Result, Shader
+from shaderbuild_gpusim.results import Result
+from shaderbuild_gpusim.shader import Shader
 from shaderbuild_gpusim.storage import Sampler
 
 __all__ = [

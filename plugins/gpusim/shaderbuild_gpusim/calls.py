@@ -2,19 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
 
 from shaderbuild_gpusim.builder import Builder
 from shaderbuild_gpusim.ir import Block, Edge, Type, Value
-
-
-class Site(NamedTuple):
-    """What debug info says of the instruction with some ordinal."""
-
-    opcode: str
-    file: str = ""
-    line: int = 0
-    column: int = 0
 
 
 class Call:

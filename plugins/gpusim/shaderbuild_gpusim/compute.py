@@ -1,18 +1,42 @@
 """The compute stage: cuts a dispatch into batches and gives each thread its ids."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from shaderbuild_gpusim.checkers.races import THREAD_BITS
 from shaderbuild_gpusim.executor import Executable
 from shaderbuild_gpusim.ir import U32, Data, Program
 from shaderbuild_gpusim.lanes import Batch
+from shaderbuild_gpusim.machine import BindingError
 
+MAX_GROUPS = 65535  # along each axis
+MAX_GROUP_THREADS = 1024
+MAX_THREADS = 1 << THREAD_BITS - 1
 _SMALL = 2048  # threads
 
 Triple = tuple[int, int, int]
+
+
+def grid(groups: Sequence[int], size: int) -> Triple:
+    """A dispatch of groups with `size` threads each, checked against the limits."""
+    if not 1 <= len(groups) <= 3 or not all(1 <= count <= MAX_GROUPS for count in groups):
+        raise BindingError(
+            f"a dispatch has 1 to {MAX_GROUPS:,} groups along each of up to three axes, "
+            f"not {list(groups)}"
+        )
+    if size > MAX_GROUP_THREADS:
+        raise BindingError(f"a group has at most {MAX_GROUP_THREADS:,} threads, not {size:,}")
+    if (threads := math.prod(groups) * size) > MAX_THREADS:
+        raise BindingError(f"a dispatch has at most {MAX_THREADS:,} threads, not {threads:,}")
+    return triple(groups)
+
+
+def triple(counts: Sequence[int]) -> Triple:
+    x, y, z = (*map(int, counts), 1, 1)[:3]
+    return x, y, z
 
 
 def batches(executable: Executable, groups: Triple, wave_size: int) -> Iterator[Batch]:

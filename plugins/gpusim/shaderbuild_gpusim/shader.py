@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from shaderbuild_backend_dxil.module import Module
 from shaderbuild_backend_spirv import module as spirv_module
 from shaderbuild_backend_spirv.index import Index
 from shaderbuild_frontend_hlsl import dxc, locate
 from shaderbuild_gpusim import binding, compute, fields
-from shaderbuild_gpusim.calls import Site
 from shaderbuild_gpusim.checkers.alignment import Alignment
 from shaderbuild_gpusim.checkers.bounds import Bounds
-from shaderbuild_gpusim.checkers.races import THREAD_BITS, Races
+from shaderbuild_gpusim.checkers.races import Races
 from shaderbuild_gpusim.checkers.undefined import Undefined
 from shaderbuild_gpusim.checkers.uniformity import Uniformity
 from shaderbuild_gpusim.dxil import decoder as dxil_decoder
@@ -28,19 +26,18 @@ from shaderbuild_gpusim.events import Observer, instrumented
 from shaderbuild_gpusim.executor import Executable, StepLimit
 from shaderbuild_gpusim.findings import Finding, Findings, Stopped
 from shaderbuild_gpusim.graphics.helpers import with_helpers
-from shaderbuild_gpusim.ir import Data, Program, Slot, Unsupported
+from shaderbuild_gpusim.ir import Program, Slot, Unsupported
 from shaderbuild_gpusim.machine import BindingError, Machine
 from shaderbuild_gpusim.rays.schema import Rays
+from shaderbuild_gpusim.results import Result, endless, unsupported
+from shaderbuild_gpusim.sites import Site, located, nearest
 from shaderbuild_gpusim.spirv import decoder as spirv_decoder
 from shaderbuild_gpusim.spirv import listing as spirv_listing
-from shaderbuild_gpusim.storage import Memory, Table
+from shaderbuild_gpusim.storage import Table
 from shaderbuild_reflect.model import Reflection
 from shaderbuild_reflect.read import reflect
 
 WAVE_SIZES = (4, 8, 16, 32, 64, 128)
-MAX_GROUPS = 65535  # along each axis
-MAX_GROUP_THREADS = 1024
-MAX_THREADS = 1 << THREAD_BITS - 1
 MAX_STEPS = 1_000_000
 _STAGES = ("compute", "vertex", "hull", "domain", "geometry", "amplification", "mesh", "pixel")
 
@@ -64,38 +61,6 @@ class Options(Struct, frozen=True):
             return [*self.observers]
         kinds = (Alignment, *kinds, *self.checkers)
         return [*self.observers, bounds, *(kind(findings) for kind in kinds)]
-
-
-class Result:
-    """`result[name]` is what a resource holds afterwards, shaped as it was bound."""
-
-    def __init__(
-        self, resources: Mapping[str, Any], findings: list[Finding], finished: bool
-    ) -> None:
-        self.resources = resources
-        self.findings = findings
-        self.finished = finished  # neither `unsupported` nor `step-limit` stopped it
-
-    def __getitem__(self, name: str) -> Data:
-        found = self.resources[name]
-        return (
-            [each and each.array() for each in found] if isinstance(found, list) else found.array()
-        )
-
-    def counter(self, name: str, index: int = 0) -> int:
-        memory = self.memories(name)[index]
-        if not memory or not memory.counter:
-            raise BindingError(f"`{name}` has no counter")
-        return int(memory.counter.data[0])
-
-    def memories(self, name: str) -> list[Memory | None]:
-        found = self.resources[name]
-        entries = found if isinstance(found, list) else [found]
-        return [each if isinstance(each, Memory) else None for each in entries]
-
-    @property
-    def errors(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.severity == "error"]
 
 
 class Shader:
@@ -240,54 +205,10 @@ class Shader:
         return Module(self._compiler.disassemble(self.binary))
 
     def grid(self, groups: Sequence[int]) -> compute.Triple:
-        if not 1 <= len(groups) <= 3 or not all(1 <= count <= MAX_GROUPS for count in groups):
-            raise BindingError(
-                f"a dispatch has 1 to {MAX_GROUPS:,} groups along each of up to three axes, "
-                f"not {list(groups)}"
-            )
-        size = math.prod(self.reflection.entry_points[0].group_size or ())
-        if size > MAX_GROUP_THREADS:
-            raise BindingError(f"a group has at most {MAX_GROUP_THREADS:,} threads, not {size:,}")
-        if (threads := math.prod(groups) * size) > MAX_THREADS:
-            raise BindingError(f"a dispatch has at most {MAX_THREADS:,} threads, not {threads:,}")
-        x, y, z = (*map(int, groups), 1, 1)[:3]
-        return x, y, z
+        return compute.grid(groups, math.prod(self.reflection.entry_points[0].group_size or ()))
 
     def wave_size(self, asked: int | None) -> int:
         allowed = self.wave_sizes
         if asked is not None and asked not in allowed:
             raise BindingError(f"the wave size must be one of {allowed}, not {asked}")
         return asked or (32 if 32 in allowed else allowed[0])
-
-
-def unsupported(error: Unsupported) -> Finding:
-    message = f"the simulator does not implement {error}"
-    return Finding("unsupported", "error", message, ordinal=error.ordinal)
-
-
-def endless(limit: StepLimit, max_steps: int) -> Finding:
-    message = f"this loop is still running after {max_steps:,} instructions"
-    return Finding("step-limit", "error", message, "", limit.frame.describe(), limit.ordinal)
-
-
-def nearest(sites: Sequence[Site], ordinal: int) -> Site:
-    """The compiler leaves some instructions without a line: take the nearest before it."""
-    return next((each for each in sites[ordinal::-1] if each.line), Site(""))
-
-
-def located(findings: Sequence[Finding], site: Callable[[int], Site]) -> list[Finding]:
-    """Give findings the lines of their instructions, and keep one of each kind on a line."""
-    kept: dict[object, Finding] = {}
-    for finding in findings:
-        here, there = (Site("") if n is None else site(n) for n in (finding.ordinal, finding.other))
-        if here.line and not finding.line:
-            place = f"{there.file}:" if there.file != here.file else "line "
-            aside = f"; {finding.other_role} is at {place}{there.line}"
-            differs = there.line and there[1:3] != here[1:3]
-            message = finding.message + (aside if differs else "")
-            finding = replace(
-                finding, message=message, file=here.file, line=here.line, column=here.column or None
-            )
-        where = (finding.file, finding.line) if finding.line else finding.ordinal
-        kept.setdefault((finding.code, finding.severity, finding.resource, where), finding)
-    return list(kept.values())

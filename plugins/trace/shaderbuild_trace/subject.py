@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from shaderbuild.api import Request
 from shaderbuild.text import decode
 from shaderbuild_gpusim.api import Finding, Pipeline, Result, Shader
-from shaderbuild_gpusim.calls import Site
 from shaderbuild_gpusim.cases import given, lines, rays, run, stage
 from shaderbuild_gpusim.cases.contents import Loader
 from shaderbuild_gpusim.cases.drawing import Drawing
-from shaderbuild_gpusim.cases.run import Seen
+from shaderbuild_gpusim.cases.rounds import Seen, wave_sizes
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.ir import Unsupported
 from shaderbuild_gpusim.rays.library import ORDINALS
 from shaderbuild_gpusim.shader import MAX_STEPS
+from shaderbuild_gpusim.sites import Site
 
 Chain = tuple[Shader, ...]
 """One target's shaders, in the order in which they run, or its libraries."""
@@ -59,7 +59,7 @@ class Subject:
 
     def wave_size(self, asked: int | None) -> int | None:
         shaders = [shader for chain in self.chains for shader in self._runnable(chain)]
-        return asked or (self.case.wave_sizes or run.wave_sizes(self.case, shaders))[0]
+        return asked or (self.case.wave_sizes or wave_sizes(self.case, shaders))[0]
 
     def run(
         self, chain: Chain, wave_size: int | None, *observers: Observer, slack: int = 1
@@ -77,8 +77,8 @@ class Subject:
         return start(wave_size=wave_size, observers=observers, check=False, max_steps=steps)
 
     def checked(self) -> list[Seen]:
-        """What `shaderbuild test` finds between the targets, and in the first source."""
-        return stage.simulate(self._request, self.case, self.shaders, (), bool)[0][0]
+        """What `shaderbuild test` finds."""
+        return stage.simulate(self._request, self.case, self.shaders, (), bool)[0]
 
     def compilation(self, shader: Shader) -> tuple[Request, dict[str, Any]]:
         """A request for a shipped binary's artifact, and the parameters that compiled it."""

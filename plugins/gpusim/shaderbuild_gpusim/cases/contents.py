@@ -2,10 +2,7 @@
 
 import copy
 import functools
-import io
-import math
-import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,13 +10,13 @@ import numpy as np
 
 from shaderbuild_gpusim import binding, fields
 from shaderbuild_gpusim.api import BindingError, Buffer, Sampler, Scene, Texture, device_address
-from shaderbuild_gpusim.cases.schema import Bind, Case, Contents, Expect, Random
+from shaderbuild_gpusim.cases import datafiles, filling
+from shaderbuild_gpusim.cases.datafiles import Read
+from shaderbuild_gpusim.cases.schema import Bind, Case, Contents, Expect
 from shaderbuild_gpusim.ir import U8, Data, Type
-from shaderbuild_gpusim.resources import shape_of, stride_of
+from shaderbuild_gpusim.resources import shape_of
 from shaderbuild_reflect.model import HEAPS, Resource
 
-MAX_BYTES = 256 << 20
-_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".dds")
 _PLAIN = Resource("", "byte_address_buffer", 0, 0)
 
 Entry = TypeVar("Entry", Bind, Expect)
@@ -34,11 +31,7 @@ def numbered(entries: Entry | list[Entry]) -> Iterator[tuple[int, Entry]]:
 
 
 class Loader:
-    """`read` takes a path relative to the case file."""
-
-    def __init__(
-        self, case: Case, read: Callable[[str], bytes | None], resources: Mapping[str, Resource]
-    ) -> None:
+    def __init__(self, case: Case, read: Read, resources: Mapping[str, Resource]) -> None:
         self._resources = resources
         self._case = case
         self._read = read
@@ -68,8 +61,8 @@ class Loader:
     def array(self, spec: Contents, type: Type | None, place: str) -> Data:
         """From `data` or `file`."""
         type = np.dtype(spec.type) if spec.type else type
-        if spec.file and spec.file.lower().endswith((".npy", *_IMAGES)):
-            found = self._decoded(spec.file, place)
+        if spec.file and spec.file.lower().endswith(datafiles.TYPED):
+            found = datafiles.decoded(self._read, spec.file, place)
             if spec.type and found.dtype != type:
                 raise BindingError(f"{place}: {spec.file} holds {found.dtype}, not {type}")
             if type is not None and found.dtype.kind != "V" and found.itemsize == 8 > type.itemsize:
@@ -85,7 +78,7 @@ class Loader:
             raise BindingError(f"{place} needs a `type`, such as uint32 or float32")
         if not spec.file:
             return fields.numbers(self._resolved(spec.data), type, place)
-        data = self._bytes(spec.file, place)
+        data = datafiles.raw(self._read, spec.file, place)
         if len(data) % type.itemsize:
             raise BindingError(f"{place}: {spec.file} does not hold a whole number of {type}")
         return np.frombuffer(data, type)
@@ -114,7 +107,7 @@ class Loader:
         if spec.size or spec.channels or spec.mips or spec.format or spec.sampler is not None:
             raise BindingError(f"{place} is a buffer, but has the keys of a texture or a sampler")
         if resource.members and not (spec.type or spec.file or spec.data is not None):
-            return Buffer(_by_members(spec, resource, place), spec.counter)
+            return Buffer(filling.structs(spec, resource, place), spec.counter)
         shape = (spec.count,) if spec.count else None
         return Buffer(
             self._shaped(spec, shape, fields.only_type(resource.members), place), spec.counter
@@ -126,11 +119,11 @@ class Loader:
         if spec.instances is None or spec != Bind(instances=spec.instances, index=spec.index):
             raise BindingError(f"{place} is an acceleration structure: give only its `instances`")
         scene = Scene(copy.deepcopy(spec.instances))
-        decoded = functools.cache(self._decoded)  # many instances share one mesh
+        decoded = functools.cache(datafiles.decoded)  # many instances share one mesh
         for geometry in (each for instance in scene.instances for each in instance.geometries):
             for key in ("triangles", "indices", "boxes"):
                 if isinstance(file := getattr(geometry, key), str):
-                    setattr(geometry, key, decoded(file, place))
+                    setattr(geometry, key, decoded(self._read, file, place))
         return scene
 
     def _texture(self, spec: Bind, resource: Resource, place: str) -> Texture:
@@ -169,10 +162,7 @@ class Loader:
                 f"{place} needs `data`, `file`, `fields`, or a `type` and a `count` or `size`"
             )
         shape = tuple(4 if n == -1 and spec.size else abs(n) for n in shape)
-        _limit(math.prod(shape) * type.itemsize, place)
-        if spec.random:
-            return _random(np.random.RandomState(spec.random.seed), spec.random, type, shape, place)
-        return np.zeros(shape, type)
+        return filling.scalars(spec.random, type, shape, place)
 
     def _resolved(self, value: Any) -> Any:
         """The name of an `addressed` buffer stands for its address."""
@@ -183,38 +173,6 @@ class Loader:
         if isinstance(value, list):
             return [self._resolved(each) for each in value]
         return self._addresses.get(value, value)
-
-    def _bytes(self, file: str, place: str) -> bytes:
-        data = self._read(posixpath.normpath(file.replace("\\", "/")))
-        if data is None:
-            raise BindingError(f"{place}: there is no file {file}")
-        _limit(len(data), place)
-        return data
-
-    def _decoded(self, file: str, place: str) -> Data:
-        stream = io.BytesIO(self._bytes(file, place))
-        try:
-            found = (
-                np.lib.format.read_array(stream)
-                if file.lower().endswith(".npy")
-                else _image(stream, place)
-            )
-        except BindingError:
-            raise
-        except Exception as error:  # decoders raise all kinds for damaged files
-            cause = str(error).replace(repr(stream), "it")
-            raise BindingError(f"{place}: cannot read {file}: {cause}") from None
-        if found.dtype.kind not in "iufV":
-            raise BindingError(f"{place}: {file} holds {found.dtype}, not integers or floats")
-        return found.astype(found.dtype.newbyteorder("="), copy=False)
-
-
-def _image(stream: io.BytesIO, place: str) -> Data:
-    from PIL import Image
-
-    with Image.open(stream) as image:
-        _limit(4 * image.width * image.height, place)
-        return np.asarray(image if image.mode in ("L", "I;16", "F") else image.convert("RGBA"))
 
 
 def _sampler(spec: Bind, place: str) -> Sampler:
@@ -227,42 +185,9 @@ def _sampler(spec: Bind, place: str) -> Sampler:
         raise BindingError(f"{place}.sampler: {error}") from None
 
 
-def _by_members(spec: Bind, resource: Resource, place: str) -> Data:
-    """`count` elements, zeroed or random. Equal members get equal values in any layout."""
-    if resource.stride and not spec.count:
-        raise BindingError(f"{place} needs `data`, `file`, `fields` or a `count`")
-    count, stride = spec.count or 1, stride_of(resource)
-    _limit(count * stride, place)
-    rows = np.zeros((count, stride), U8)
-    if spec.random:
-        generator = np.random.RandomState(spec.random.seed)
-        for _, type, offsets in fields.scalars(resource.members):
-            values = _random(generator, spec.random, type, (count, len(offsets)), place)
-            rows[:, fields.bytes_at(offsets, type)] = values.view(U8)
-    return fields.typed(rows, resource.members)
-
-
-def _random(
-    generator: np.random.RandomState, ranges: Random, type: Type, shape: tuple[int, ...], place: str
-) -> Data:
-    # RandomState's streams are frozen, so a case gives the same input with every NumPy.
-    try:
-        if type.kind == "f":
-            return generator.uniform(*ranges.floats, shape).astype(type)
-        low, high = ranges.integers
-        return generator.randint(low, high + 1, shape, np.int64).astype(type)
-    except (ValueError, OverflowError) as error:
-        raise BindingError(f"{place}.random: {error}") from None
-
-
 def _reshaped(data: Data, shape: tuple[int, ...], place: str) -> Data:
     try:
         return data.reshape(shape)
     except ValueError:
         wanted = " x ".join(str(n) for n in shape if n > 0)
         raise BindingError(f"{place} has {data.size} values, which do not fill {wanted}") from None
-
-
-def _limit(size: int, place: str) -> None:
-    if size > MAX_BYTES:
-        raise BindingError(f"{place} takes {size:,} bytes, and the limit is {MAX_BYTES >> 20} MiB")

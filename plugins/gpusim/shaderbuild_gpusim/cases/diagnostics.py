@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from shaderbuild.api import Diagnostic, Request, Severity
 from shaderbuild_gpusim.api import Finding, Shader
-from shaderbuild_gpusim.cases import lines, run
+from shaderbuild_gpusim.cases import lines
 from shaderbuild_gpusim.cases.locating import Locating
+from shaderbuild_gpusim.cases.rounds import Seen
 from shaderbuild_gpusim.cases.schema import Case
 
 _HELP = {
@@ -20,13 +21,13 @@ _HELP = {
 def placed(
     request: Request,
     shaders: Sequence[Shader],
-    seen: Iterable[run.Seen],
+    seen: Iterable[Seen],
     case: str,
     locate: Locating,
 ) -> list[Diagnostic]:
     """Each finding once, at the first wave size that shows it."""
     first: dict[str | None, dict[object, Finding]] = {}
-    for finding, target, wave_size in seen:
+    for finding, target, wave_size, _ in seen:
         key = (finding.code, finding.severity, finding.ordinal, finding.ordinal or finding.message)
         context = [case, f"wave size {wave_size}" if wave_size else "", finding.thread]
         if key not in first.setdefault(target, {}):
@@ -49,7 +50,7 @@ def placed(
     return found
 
 
-def unplaced(seen: run.Seen, case: Case, place: tuple[str, int]) -> Diagnostic:
+def unplaced(seen: Seen, case: Case, place: tuple[str, int]) -> Diagnostic:
     found, message = seen.finding, f"{seen.finding.message}\nin case `{case.name}`"
     return Diagnostic(found.code, _severity(found), message, *place, target=seen.target)
 

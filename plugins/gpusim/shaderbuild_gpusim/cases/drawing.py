@@ -8,11 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from shaderbuild_gpusim import binding, fields
-from shaderbuild_gpusim.api import BindingError, Finding, PerInstance, Pipeline, Result
-from shaderbuild_gpusim.cases import expectations, images, run
+from shaderbuild_gpusim.api import BindingError, PerInstance, Pipeline, Result
+from shaderbuild_gpusim.cases import images, run
 from shaderbuild_gpusim.cases.contents import Loader
+from shaderbuild_gpusim.cases.datafiles import Read
 from shaderbuild_gpusim.cases.mismatch import Side, mismatches
-from shaderbuild_gpusim.cases.run import Seen
+from shaderbuild_gpusim.cases.rounds import Ran, Seen, play, wave_sizes
 from shaderbuild_gpusim.cases.schema import Attribute, Case, Contents, Expect, Pictures
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.findings import Findings
@@ -24,55 +25,33 @@ from shaderbuild_reflect.model import Resource
 
 
 class Drawing:
-    """`seen` has a list for each stage, and `pictures` those of each failed image by target."""
+    """`pictures` has those of each failed image, by target."""
 
-    def __init__(
-        self, case: Case, pipelines: Sequence[Pipeline], read: Callable[[str], bytes | None]
-    ) -> None:
+    def __init__(self, case: Case, pipelines: Sequence[Pipeline], read: Read) -> None:
         self._case, self._pipelines, self._read = case, pipelines, read
         self._shaders = [shader for pipeline in pipelines for shader in pipeline.shaders]
         self._loader = Loader(case, read, run.interfaces(self._shaders))
-        self.seen: list[list[Seen]] = [[] for _ in pipelines[0].shaders]
         self.pictures: dict[str, list[Pictures]] = {}
 
     def run(
         self, checkers: Sequence[Callable[[Findings], Observer]], in_source: Callable[[str], bool]
-    ) -> None:
+    ) -> Iterator[Seen]:
         """Raises BindingError."""
-        case, pipelines = self._case, list(filter(self._is_supported, self._pipelines))
+        case, pipelines = self._case, []
+        for pipeline in self._pipelines:
+            try:
+                list(pipeline.programs(case.constants))
+                pipelines.append(pipeline)
+            except Unsupported:
+                refusal = pipeline.draw(constants=case.constants)
+                for source, findings in enumerate(refusal.by_stage):
+                    yield from (Seen(each, pipeline.target, None, source) for each in findings)
         if not pipelines:
             return
         run.check_names(replace(case, expect={}), self._shaders, in_source)
-        draws = [self.drawer(pipeline) for pipeline in pipelines]
-        for wave_size in run.wave_sizes(case, [s for each in pipelines for s in each.shaders]):
-            sides = []
-            for pipeline, draw in zip(pipelines, draws, strict=True):
-                target = pipeline.shaders[0].reflection.target
-                result = draw(wave_size=wave_size, checkers=checkers)
-                for seen, findings in zip(self.seen, result.by_stage, strict=True):
-                    seen += (Seen(finding, target, wave_size) for finding in findings)
-                if result.finished:
-                    unmet = self._unmet(pipeline, result, target)
-                    self._fail("unexpected-value", unmet, target, wave_size)
-                    sides.append(self._side(pipeline, result, partial(draw, wave_size=wave_size)))
-            if not sides:
-                return
-            if len(sides) == 2 and not all(side.result.errors for side in sides):
-                self._fail("target-mismatch", _mismatches(sides), None, wave_size)
-
-    def _fail(self, code: str, messages: Iterator[str], *where: Any) -> None:
-        self.seen[0] += (Seen(Finding(code, "error", message), *where) for message in messages)
-
-    def _is_supported(self, pipeline: Pipeline) -> bool:
-        try:
-            list(pipeline.programs(self._case.constants))
-        except Unsupported:
-            target = pipeline.shaders[0].reflection.target
-            refusal = pipeline.draw(constants=self._case.constants)
-            for seen, findings in zip(self.seen, refusal.by_stage, strict=True):
-                seen += (Seen(finding, target, None) for finding in findings)
-            return False
-        return True
+        draws = [partial(self._draw, each, self.drawer(each), checkers) for each in pipelines]
+        sizes = wave_sizes(case, [shader for each in pipelines for shader in each.shaders])
+        yield from play(sizes, draws, _mismatches)
 
     def drawer(self, pipeline: Pipeline) -> Callable[..., Drawn]:
         case, loader, first = self._case, self._loader, pipeline.shaders[0].reflection
@@ -113,14 +92,14 @@ class Drawing:
             raise BindingError(f"{place} needs `data` or a `file`")
         return self._loader.array(spec, type, place)
 
-    def _unmet(self, pipeline: Pipeline, result: Drawn, target: str) -> Iterator[str]:
+    def _unmet(self, pipeline: Pipeline, result: Drawn) -> Iterator[str]:
         case, resources, plain = self._case, run.interfaces(pipeline.shaders), {}
         for given, spec in case.expect.items():
             name = given if given in case.bind else result.key(given)
             if name not in result.resources and name not in case.bind:
                 raise fields.unknown("output or binding", given, result.resources)
             if isinstance(spec, Expect) and spec.image and name in result.resources:
-                yield from self._image(given, spec, result[name], target)
+                yield from self._image(given, spec, result[name], pipeline.target)
                 continue
             plain[name] = spec
             if name in result.outputs:  # so that a row keeps together when it is sorted
@@ -129,10 +108,7 @@ class Drawing:
                 if isinstance(spec, Expect) and (message := self._miscount(name, spec, result)):
                     del plain[name]
                     yield message
-        case = replace(case, expect=plain)
-        yield from expectations.unmet(
-            case, self._loader, run.whole(result, case, self._loader), resources
-        )
+        yield from run.unmet(replace(case, expect=plain), self._loader, result, resources)
 
     def _miscount(self, name: str, spec: Expect, result: Drawn) -> str:
         """How much a stage puts out is the shader's doing, and no fault of the case."""
@@ -149,21 +125,29 @@ class Drawing:
             self.pictures.setdefault(target, []).append(failure[1])
             yield f"{failure[0]}; `shaderbuild test` writes the pictures, and `--update` accepts"
 
-    def _side(self, pipeline: Pipeline, result: Drawn, draw: Callable[..., Drawn]) -> Side:
+    def _draw(
+        self,
+        pipeline: Pipeline,
+        draw: Callable[..., Drawn],
+        checkers: Sequence[Callable[[Findings], Observer]],
+        wave_size: int | None,
+    ) -> Ran:
+        result = draw(wave_size=wave_size, checkers=checkers)
         compared = {n: each for n, each in result.resources.items() if n not in result.matrices}
 
         def rerun(observer: Observer) -> Result:
-            moved = draw(check=False, observers=[observer])
+            moved = draw(wave_size=wave_size, check=False, observers=[observer])
             moved.finished &= not _resized(result, moved)
             return moved
 
-        return Side(
-            pipeline.shaders[0].reflection.target,
+        side = Side(
+            pipeline.target,
             Program.joined(list(pipeline.programs(self._case.constants))),
             run.interfaces(pipeline.shaders),
-            Result(compared, result.findings, True),
+            Result(compared, result.findings, result.finished),
             rerun,
         )
+        return Ran(side, result.by_stage, self._unmet(pipeline, result))
 
 
 def _resized(a: Result, b: Result) -> list[str]:

@@ -12,8 +12,7 @@ from shaderbuild_backend_spirv import interpolants
 from shaderbuild_frontend_hlsl import compile as hlsl
 from shaderbuild_frontend_hlsl import guards, messages, positions, slicer
 from shaderbuild_gpusim.api import Finding, Shader
-from shaderbuild_gpusim.calls import Site
-from shaderbuild_gpusim.shader import located, nearest
+from shaderbuild_gpusim.sites import Site, located, nearest
 
 _RAW_BUFFER = re.compile(rb"[^={}]*ByteAddressBuffer \w+\s*(\[\w*\])?\s*(:[^={}]*)?;")
 

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from shaderbuild_gpusim.cases import run
 from shaderbuild_gpusim.cases.contents import Loader
+from shaderbuild_gpusim.cases.datafiles import Read
+from shaderbuild_gpusim.cases.rounds import Seen
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.findings import Findings
@@ -15,8 +17,6 @@ from shaderbuild_gpusim.rays.log import RayLog
 from shaderbuild_gpusim.rays.schema import Rays
 from shaderbuild_gpusim.shader import Shader
 
-Read = Callable[[str], bytes | None]
-
 
 def run_case(
     case: Case,
@@ -24,23 +24,22 @@ def run_case(
     read: Read,
     checkers: Sequence[Callable[[Findings], Observer]],
     in_source: Callable[[str], bool],
-) -> tuple[list[list[run.Seen]], dict[str, bytes]]:
-    """`shaders` go by library, then by target. Gives each library's findings, and the products."""
+) -> tuple[list[Seen], dict[str, bytes]]:
+    """`shaders` go by library, then by target. Gives the findings, and the products."""
     libraries = [linked(case, own) for own in case.by_target(shaders)]
     products = {}
     # Before the case itself, which would run every ray of a dispatch that is too large to log.
     if case.rays and case.rays.log:
         run.check_names(case, libraries, in_source)
         products["rays"] = _log(case, libraries, read)
-    seen: list[list[run.Seen]] = [[] for _ in range(1 + len(case.then))]
-    whole = replace(case, then=[])
+    seen, whole = [], replace(case, then=[])
     for each in run.run_case(whole, libraries, read, checkers=checkers, in_source=in_source):
         finding, number = each.finding, 0
         if finding.ordinal is not None:
             number, ordinal = divmod(finding.ordinal, ORDINALS)
             theirs, other = divmod(-1 if finding.other is None else finding.other, ORDINALS)
             finding = replace(finding, ordinal=ordinal, other=other if theirs == number else None)
-        seen[number].append(each._replace(finding=finding))
+        seen.append(each._replace(finding=finding, source=number))
     return seen, products
 
 

@@ -4,35 +4,28 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any
 
 from shaderbuild_gpusim import binding, fields
-from shaderbuild_gpusim.api import BindingError, Draw, Finding, Result, Shader
+from shaderbuild_gpusim.api import BindingError, Draw, Result, Shader
 from shaderbuild_gpusim.cases import expectations
 from shaderbuild_gpusim.cases.contents import Loader
+from shaderbuild_gpusim.cases.datafiles import Read
 from shaderbuild_gpusim.cases.mismatch import Side, mismatches
+from shaderbuild_gpusim.cases.rounds import Ran, Seen, play, wave_sizes
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.findings import Findings
-from shaderbuild_gpusim.ir import Program, Unsupported
-from shaderbuild_gpusim.shader import MAX_STEPS, unsupported
+from shaderbuild_gpusim.ir import Unsupported
+from shaderbuild_gpusim.results import unsupported
+from shaderbuild_gpusim.shader import MAX_STEPS
 from shaderbuild_reflect.model import Resource
-
-_WAVE_SIZES = (32, 64)
-
-
-class Seen(NamedTuple):
-    """A finding, on one target or, if that is None, between them."""
-
-    finding: Finding
-    target: str | None
-    wave_size: int | None  # None if it makes no difference to the shader
 
 
 def run_case(
     case: Case,
     shaders: Sequence[Shader],
-    read: Callable[[str], bytes | None],
+    read: Read,
     watch: Callable[[str], Sequence[Observer]] = lambda target: (),
     compare_all: bool = True,
     checkers: Sequence[Callable[[Findings], Observer]] = (),
@@ -51,28 +44,22 @@ def run_case(
         raise BindingError("a dispatch takes no `then`, `draw`, `attributes` or `indices`")
     check_names(case, shaders, in_source)
     loader = Loader(case, read, interfaces(shaders))
-    dispatches = [dispatcher(case, loader, shader) for shader in shaders]
-    for wave_size in wave_sizes(case, shaders):
-        sides = []
-        for shader, dispatch in zip(shaders, dispatches, strict=True):
-            target, resources = shader.reflection.target, binding.interface(shader.reflection)
-            run = partial(dispatch, wave_size=wave_size)
-            result = run(observers=watch(target), checkers=checkers)
-            yield from (Seen(finding, target, wave_size) for finding in result.findings)
-            if not result.finished:
-                continue
-            for message in expectations.unmet(case, loader, whole(result, case, loader), resources):
-                yield Seen(Finding("unexpected-value", "error", message), target, wave_size)
-            rerun = partial(_rerun, run)
-            sides.append(Side(target, shader.program(case.constants), resources, result, rerun))
-        if not sides:
-            return  # a loop that never ends takes long enough at one wave size
-        # A fault on both targets is the author's, and explains any difference.
-        sound = [not side.result.errors for side in sides]
-        if len(sides) == 2 and (any(sound) if compare_all else all(sound)):
+    dispatches = {shader: dispatcher(case, loader, shader) for shader in shaders}
+
+    def run(shader: Shader, wave_size: int | None) -> Ran:
+        target, resources = shader.reflection.target, binding.interface(shader.reflection)
+        dispatch = partial(dispatches[shader], wave_size=wave_size)
+        result = dispatch(observers=watch(target), checkers=checkers)
+        program, rerun = shader.program(case.constants), partial(_rerun, dispatch)
+        side = Side(target, program, resources, result, rerun)
+        return Ran(side, [result.findings], unmet(case, loader, result, resources))
+
+    def differences(sides: Sequence[Side]) -> Iterator[str]:
+        if compare_all or not any(side.result.errors for side in sides):
             threads = math.prod(case.dispatch) * math.prod(sides[0].program.group_size)
-            for message in mismatches(sides, threads):
-                yield Seen(Finding("target-mismatch", "error", message), None, wave_size)
+            yield from mismatches(sides, threads)
+
+    yield from play(wave_sizes(case, shaders), [partial(run, s) for s in shaders], differences)
 
 
 def interfaces(shaders: Sequence[Shader]) -> dict[str, Resource]:
@@ -91,10 +78,13 @@ def _rerun(run: Callable[..., Result], observer: Observer) -> Result:
     return run(check=False, observers=[observer])
 
 
-def whole(result: Result, case: Case, loader: Loader) -> Result:
-    """With the expected resources that the compiler dropped, which stay as they were bound."""
+def unmet(
+    case: Case, loader: Loader, result: Result, resources: Mapping[str, Resource]
+) -> Iterator[str]:
+    """The expected resources that the compiler dropped stay as they were bound."""
     dropped = {name: loader.unused(name) for name in case.expect if name not in result.resources}
-    return Result({**result.resources, **dropped}, result.findings, result.finished)
+    whole = Result({**result.resources, **dropped}, result.findings, result.finished)
+    yield from expectations.unmet(case, loader, whole, resources)
 
 
 def check_names(case: Case, shaders: Sequence[Shader], in_source: Callable[[str], bool]) -> None:
@@ -121,22 +111,4 @@ def dispatcher(case: Case, loader: Loader, shader: Shader) -> Callable[..., Resu
         constants={name: case.constants[name] for name in case.constants.keys() & shader.constants},
         addressed=loader.addressed(),
         max_steps=case.max_steps or MAX_STEPS,
-    )
-
-
-def wave_sizes(case: Case, shaders: Sequence[Shader]) -> Sequence[int | None]:
-    allowed = min((shader.wave_sizes for shader in shaders), key=len)
-    for size in set(case.wave_sizes).difference(allowed):
-        raise BindingError(f"the shader's [WaveSize] allows {allowed}, not {size}")
-    if not any(_sees_waves(shader.program(case.constants)) for shader in shaders):
-        return [None]
-    return case.wave_sizes or [size for size in _WAVE_SIZES if size in allowed] or allowed[:1]
-
-
-def _sees_waves(program: Program) -> bool:
-    return any(
-        each.op.startswith("wave_")
-        or (each.op == "input" and each.detail[0].startswith("wave_"))
-        or (each.op == "descriptor" and each.args[0].constant is None)
-        for each in program.instructions()
     )

@@ -1,6 +1,5 @@
 """The stage functions. They run in workers, on the binaries of one variant."""
 
-import itertools
 import pkgutil
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +12,7 @@ from shaderbuild_gpusim.api import BindingError, Shader
 from shaderbuild_gpusim.cases import auto, diagnostics, given, run
 from shaderbuild_gpusim.cases.drawing import Drawing
 from shaderbuild_gpusim.cases.locating import Locating
+from shaderbuild_gpusim.cases.rounds import Seen
 from shaderbuild_gpusim.cases.schema import Case
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.findings import Findings
@@ -29,12 +29,12 @@ def run_case(request: Request) -> Result:
     except BindingError as error:
         refusal = Diagnostic("bad-case", "error", f"case `{case.name}`: {error}", *place)
         return Result(diagnostics=[refusal])
-    if any(seen):  # finding their lines compiles again, with flags that may crash DXC
-        every = itertools.chain.from_iterable(seen)
-        request.so_far([*dict.fromkeys(diagnostics.unplaced(each, case, place) for each in every)])
-    width, locate = len(shaders) // len(seen), Locating(request, case)
+    if seen:  # finding their lines compiles again, with flags that may crash DXC
+        request.so_far([*dict.fromkeys(diagnostics.unplaced(each, case, place) for each in seen)])
+    width, locate = len(case.by_target(shaders)), Locating(request, case)
     found = []
-    for number, own in enumerate(seen):
+    for number in range(1 + len(case.then)):
+        own = [each for each in seen if each.source == number]
         stage = slice(number * width, (number + 1) * width)
         compiled = {"compilations": params["compilations"][stage]}
         part = replace(request, members=request.members[stage], params=params | compiled)
@@ -55,18 +55,18 @@ def simulate(
     shaders: Sequence[Shader],
     checkers: Sequence[Callable[[Findings], Observer]],
     in_source: Callable[[str], bool],
-) -> tuple[list[list[run.Seen]], dict[str, bytes]]:
-    """The findings in each of the case's sources, and the products. Raises BindingError."""
+) -> tuple[list[Seen], dict[str, bytes]]:
+    """The findings and the products. Raises BindingError."""
     read = partial(given.read, request)
     if casts_rays(case, shaders):
         from shaderbuild_gpusim.cases import rays
 
         return rays.run_case(case, shaders, read, checkers, in_source)
     if shaders[0].reflection.stage == "compute":
-        return [list(run.run_case(case, shaders, read, checkers=checkers, in_source=in_source))], {}
+        return list(run.run_case(case, shaders, read, checkers=checkers, in_source=in_source)), {}
     drawing = Drawing(case, given.pipelines(request, case, shaders), read)
-    drawing.run(checkers, in_source)
-    return drawing.seen, {"pictures": msgspec.msgpack.encode(drawing.pictures)}
+    seen = list(drawing.run(checkers, in_source))
+    return seen, {"pictures": msgspec.msgpack.encode(drawing.pictures)}
 
 
 def run_auto(request: Request) -> Result:

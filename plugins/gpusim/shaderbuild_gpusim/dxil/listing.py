@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shaderbuild_backend_dxil.module import Module
 from shaderbuild_backend_dxil.types import NAME, split_list, unquote
-from shaderbuild_gpusim.calls import Site
+from shaderbuild_gpusim.sites import Site
 
 _LABEL = re.compile(rf"; <label>:(\d+)|({NAME}):")
 _INSTRUCTION = re.compile(

@@ -9,13 +9,13 @@ import numpy as np
 
 from shaderbuild_gpusim import compute
 from shaderbuild_gpusim.builder import Pointer
+from shaderbuild_gpusim.compute import MAX_GROUPS, MAX_THREADS
 from shaderbuild_gpusim.graphics import geometry, ports
 from shaderbuild_gpusim.graphics.geometry import Geometry, Wanted
 from shaderbuild_gpusim.graphics.ports import Output
 from shaderbuild_gpusim.graphics.runner import Runner, Values
 from shaderbuild_gpusim.ir import U8, U16, U32, Data
 from shaderbuild_gpusim.machine import BindingError
-from shaderbuild_gpusim.shader import MAX_GROUPS, MAX_THREADS
 from shaderbuild_reflect.model import Mesh
 
 MAX_LAUNCHED = 1 << 22  # groups, by one DispatchMesh

@@ -21,7 +21,8 @@ from shaderbuild_gpusim.graphics.state import Draw
 from shaderbuild_gpusim.graphics.targets import Targets
 from shaderbuild_gpusim.ir import U32, Data, Program, Unsupported
 from shaderbuild_gpusim.machine import BindingError
-from shaderbuild_gpusim.shader import Options, Result, Shader, endless, unsupported
+from shaderbuild_gpusim.results import Result, endless, unsupported
+from shaderbuild_gpusim.shader import Options, Shader
 from shaderbuild_gpusim.storage import Memory
 
 _CHAINS = re.compile(
@@ -71,6 +72,7 @@ class Pipeline:
         self._stages = [shader.reflection.stage for shader in shaders]
         if len({shader.reflection.target for shader in shaders}) != 1:
             raise BindingError("a pipeline's shaders must all be for one target")
+        self.target = shaders[0].reflection.target
 
     def programs(self, constants: Mapping[str, float] | None = None) -> Iterator[Program]:
         """Raises Unsupported at the shader that is."""

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shaderbuild_gpusim.compute import MAX_THREADS
 from shaderbuild_gpusim.graphics import clipping, ports
 from shaderbuild_gpusim.graphics.geometry import Geometry
 from shaderbuild_gpusim.graphics.state import Draw
 from shaderbuild_gpusim.ir import U8, Data, Unsupported
 from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_gpusim.ops.texels import SAMPLE_POSITIONS
-from shaderbuild_gpusim.shader import MAX_THREADS
 
 _STEPS = 256  # in a pixel
 _TRIED_AT_ONCE = 1 << 14  # quads

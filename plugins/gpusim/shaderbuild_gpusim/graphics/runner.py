@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shaderbuild_gpusim.builder import Pointer
-from shaderbuild_gpusim.events import Observer
+from shaderbuild_gpusim.events import Observer, instrumented
 from shaderbuild_gpusim.executor import Executable
 from shaderbuild_gpusim.findings import Finding, Findings
 from shaderbuild_gpusim.graphics import ports
@@ -42,8 +42,7 @@ class Runner(Machine):
         self.program, self.findings, self.wave_size = program, findings, wave_size
         self._max_steps = max_steps
         self._undefined = next((o for o in observers if isinstance(o, StageUndefined)), None)
-        for observer in observers:
-            program = observer.instrument(program)
+        program = instrumented(program, observers)
         self.executable = Executable(program)
         super().__init__(program, tables, observers)
 

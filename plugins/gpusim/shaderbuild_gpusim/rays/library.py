@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from shaderbuild_backend_spirv.index import Index
 from shaderbuild_gpusim import fields
-from shaderbuild_gpusim.calls import Site
-from shaderbuild_gpusim.compute import Triple
+from shaderbuild_gpusim.compute import MAX_THREADS, Triple, triple
 from shaderbuild_gpusim.events import Observer
 from shaderbuild_gpusim.findings import Finding
 from shaderbuild_gpusim.ir import Program, Slot, Unsupported
@@ -17,7 +16,8 @@ from shaderbuild_gpusim.machine import BindingError
 from shaderbuild_gpusim.rays import dxil, linking, spirv
 from shaderbuild_gpusim.rays.pipeline import Entry, Pipeline
 from shaderbuild_gpusim.rays.schema import HitGroup, Rays
-from shaderbuild_gpusim.shader import MAX_THREADS, Shader, located, nearest
+from shaderbuild_gpusim.shader import Shader
+from shaderbuild_gpusim.sites import Site, located, nearest
 from shaderbuild_gpusim.storage import Table
 from shaderbuild_reflect.model import EntryPoint
 
@@ -52,8 +52,7 @@ class Library(Shader):
                 f"a dispatch has 1 to {MAX_THREADS:,} rays along up to three axes, "
                 f"not {list(groups)}"
             )
-        x, y, z = (*map(int, groups), 1, 1)[:3]
-        return x, y, z
+        return triple(groups)
 
     def program(self, constants: Mapping[str, float] | None = None) -> Program:
         """All the shaders' blocks together, which serves for analysis."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shaderbuild_backend_spirv.index import Index
 from shaderbuild_backend_spirv.module import Instruction, read_string
-from shaderbuild_gpusim.calls import Site
+from shaderbuild_gpusim.sites import Site
 
 _DEBUG_LINE = 103
 

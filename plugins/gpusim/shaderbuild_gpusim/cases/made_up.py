@@ -1,0 +1,96 @@
+"""Makes up cases from reflection, with inputs from all zeros to all bits."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from shaderbuild_gpusim import binding
+from shaderbuild_gpusim.api import BindingError, Shader
+from shaderbuild_gpusim.cases import heaps
+from shaderbuild_gpusim.cases.contents import Loader
+from shaderbuild_gpusim.cases.run import dispatcher, interfaces
+from shaderbuild_gpusim.cases.schema import Bind, Case, Random
+from shaderbuild_gpusim.resources import shape_of
+from shaderbuild_reflect import layout
+from shaderbuild_reflect.model import HEAPS, Resource
+
+MOST_BOUND = 256  # descriptors of a bounded array
+_RANGES = {
+    "small values": Random(integers=(0, 7), floats=(0, 1)),
+    "medium values": Random(integers=(64, 255), floats=(0, 1)),
+    "large values": Random(integers=(1024, 2047), floats=(-8, 8)),
+    "any values": Random(integers=(0, 2**32 - 1), floats=(-1000, 1000)),
+    "ones": Random(integers=(1, 1), floats=(1, 1)),
+    "zeros": Random(integers=(0, 0), floats=(0, 0)),
+}
+_ELEMENTS, _BYTES, _SIDE, _DESCRIPTORS = 4096, 1 << 20, 64, 8
+_STEPS = 20_000
+_ROUNDS = 12  # of filling heaps
+
+
+def cases(base: Case, shaders: Sequence[Shader]) -> dict[str, Case]:
+    """By the name of their inputs. Raises BindingError."""
+    resources = interfaces(shaders)
+    made = {name: _case(base, name, resources) for name in _RANGES}
+    if HEAPS.keys().isdisjoint(resources):
+        return made
+    return {name: _with_heaps(made[name], _RANGES[name], shaders) for name in made}
+
+
+def _case(base: Case, name: str, resources: dict[str, Resource]) -> Case:
+    bind: dict[str, Bind | list[Bind]] = {}
+    for number, resource in enumerate(sorted(resources.values(), key=lambda each: each.name)):
+        if resource.name in HEAPS:
+            bind[resource.name] = []
+            continue
+        count = _DESCRIPTORS if resource.count == "unbounded" else min(resource.count, MOST_BOUND)
+        seeds = range(1000 * number, 1000 * number + count)
+        entries = [_bind(resource, replace(_RANGES[name], seed=seed)) for seed in seeds]
+        bind[resource.name] = entries if resource.is_array else entries[0]
+    return replace(base, name=f"auto with {name}", bind=bind, max_steps=_STEPS)
+
+
+def _with_heaps(case: Case, random: Random, shaders: Sequence[Shader]) -> Case:
+    """Binds what the shader reaches for, again and again, as that may hold more indices."""
+    shader = next((each for each in shaders if each.reflection.target == "dxil"), None)
+    if not shader:
+        raise BindingError("SPIR-V does not say what a descriptor heap holds: write a case")
+    uses, resources = heaps.Uses(), binding.interface(shader.reflection)
+    for _ in range(_ROUNDS):
+        bound = uses.agreed()
+        filled: dict[str, list[Bind]] = {name: [] for name in HEAPS if name in resources}
+        for (name, index), holds in sorted(bound.items()):
+            entry = _bind(replace(holds, is_array=True), replace(random, seed=index))
+            if holds.kind in ("texture", "typed_buffer"):
+                entry = replace(entry, dimension=holds.dimension or "buffer")
+            filled[name].append(replace(entry, index=index))
+        case = replace(case, bind={**case.bind, **filled})
+        dispatch = dispatcher(case, Loader(case, lambda _: None, resources), shader)
+        with suppress(BindingError):  # an entry is taken for another kind too
+            dispatch(check=False, observers=[uses])
+        if uses.agreed() == bound:
+            return case
+    raise BindingError(f"its heap indices lead on for over {_ROUNDS} steps: write a case")
+
+
+def _bind(resource: Resource, random: Random) -> Bind:
+    texel: Any = resource.format  # said outright, as the targets may differ on 16 bits
+    match resource.kind:
+        case "acceleration_structure":
+            raise BindingError("reflection does not say what a scene holds: write a case")
+        case "sampler":
+            return Bind(sampler={"filter": "linear"})
+        case "texture":
+            shape = shape_of(resource.dimension or "2d")
+            size = [_SIDE // 4 if shape.axes == 3 or resource.is_array else _SIDE] * shape.axes
+            return Bind(type=texel, size=size + [6] * (shape.layered or shape.cube), random=random)
+        case "typed_buffer":
+            return Bind(type=texel, count=_ELEMENTS, channels=4, random=random)
+        case "byte_address_buffer":
+            return Bind(type="uint32", count=4 * _ELEMENTS, random=random)
+        case "structured_buffer" if resource.stride:
+            count = max(1, min(_ELEMENTS, _BYTES // layout.extent(resource.members)))
+            return Bind(count=count, random=random, counter=count // 2 * bool(resource.counter))
+    return Bind(random=random)
