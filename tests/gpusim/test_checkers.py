@@ -31,6 +31,12 @@ FAULTS = {
     "a misaligned load": ("misaligned-access", "Raw", "Out[id] = Raw.Load(2 * id); // !"),
     "a misaligned store": ("misaligned-access", "Raw", "Raw.Store(4 * id + 1, id); // !"),
     "a misaligned atomic": ("misaligned-access", "Raw", "Raw.InterlockedAdd(In[2], 1); // !"),
+    "a misaligned vector": ("misaligned-access", "Raw", "Out[id] = Raw.Load4(2 * id).w; // !"),
+    "a misaligned word beside a half": (
+        "misaligned-access",
+        "Raw",
+        "Out[id] = Raw.Load<uint16_t>(2 * id); \n Out[id] += Raw.Load(In[2]); // !",
+    ),
     "an index into the next member": ("out-of-bounds", "Lights", "Out[id] = near[i % 5].y; // !"),
     "read after write": ("data-race", "lds", "lds[i] = id; \n Out[id] = lds[63 - i]; // !"),
     "write after read": (
@@ -151,6 +157,7 @@ FAULTS = {
 HARMLESS = {
     "aligned to a word only": "Out[id] = Raw.Load4(4 * id).w + Raw.Load<uint64_t>(4) + In[id >> 2];",
     "half a word": "Out[id] = Raw.Load<uint16_t>(2 * id);",
+    "halves of two words": "if (id < 99) Raw.Store<uint16_t2>(8 * id + 2, 1);",
     "indices within their members": "Out[id] = near[i % 4].x + after[i & 3] + turn[i & 1].y;",
     "one of two arrays": "Out[id] = i % 9 < 4 ? near[i % 9].x : i % 9 > 4 ? far[i % 9 - 5].x : 0;",
     "a barrier between": "lds[i] = id; SYNC uint x = lds[63 - i]; SYNC lds[i] = x; Out[id] = lds[i];",
@@ -221,6 +228,12 @@ def test_what_direct3d_defines_is_only_a_warning(target, body, message):
     (found,) = findings(body, target)
     assert (found.code, found.severity) == ("out-of-bounds", "warning")
     assert message in found.message
+
+
+@targets
+def test_a_half_needs_an_even_offset(target):
+    (found,) = findings("Out[id] = Raw.Load<uint16_t>(id);", target)
+    assert found.message == "reads byte 1 of `Raw`, which is not a multiple of 2"
 
 
 @targets

@@ -19,29 +19,33 @@ class Alignment(Rewriter, Observer):
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._in_bytes: dict[Value, Value] = {}
+        self._halves: set[Value] = set()
 
     def instrument(self, program: Program) -> Program:
         """In SPIR-V a raw buffer is an array of words, so the offset is that before a `>> 2`."""
-        shifted, self._in_bytes = {}, {}
+        words: dict[Value, Value] = {}
+        self._in_bytes, self._halves = {}, set()
         for each in program.instructions():
-            if any(result.type.itemsize == 2 for result in each.results):
-                return program  # half a word is read by shifting the whole
             if each.op == "shr" and each.args[1].constant == 2:
-                shifted[each.results[0]] = each.args[0]
-            elif each.op == "address" and each.detail == (4,) and each.args[0] in shifted:
-                self._in_bytes[each.results[0]] = shifted[each.args[0]]
+                words[each.results[0]] = each.args[0]
+            elif each.op == "add" and each.args[0] in words and each.args[1].constant is not None:
+                words[each.results[0]] = words[each.args[0]]  # a later word of a vector
+            elif each.op == "urem" and each.args[1].constant == 4:
+                self._halves.add(each.args[0])  # it chooses the half of a word for 16 bits
+            elif each.op == "address" and each.detail == (4,) and each.args[0] in words:
+                self._in_bytes[each.results[0]] = words[each.args[0]]
         return self.rewrite(program) if self._in_bytes else program
 
     def visit(self, instruction: Instruction) -> None:
-        if instruction.op in VERBS and instruction.args[1] in self._in_bytes:
-            handle, offset = instruction.args[:2]
-            check = through_handle(Memory, partial(self._words, instruction.op))
+        if instruction.op in VERBS and (offset := self._in_bytes.get(instruction.args[1])):
+            unit = 2 if offset in self._halves else 4
+            check = through_handle(Memory, partial(self._words, instruction.op, unit))
             probe = Instruction("probe", (), (), None, instruction.ordinal)
             self.builder.emit(
                 "probe",
                 [],
-                handle,
-                self._in_bytes[offset],
+                instruction.args[0],
+                offset,
                 detail=lambda frame, *args: check(frame, probe, *args),
             )
         super().visit(instruction)
@@ -52,10 +56,10 @@ class Alignment(Rewriter, Observer):
             self._check(*access[:5], unit)
 
     def _words(
-        self, kind: Kind, frame: Frame, instruction: Instruction, memory: Memory, offset: Data
+        self, kind: Kind, unit: int, frame: Frame, at: Instruction, memory: Memory, offset: Data
     ) -> list[Data]:
         if memory.kind == "byte_address_buffer":
-            self._check(kind, instruction, frame, memory, offset, 4)
+            self._check(kind, at, frame, memory, offset, unit)
         return []
 
     def _check(
