@@ -9,7 +9,10 @@ TEMPLATE = """
     Texture2D<float> Pictures[4] : register(t1);
     RWStructuredBuffer<uint> Out : register(u0);
     cbuffer Settings : register(b0) {{ uint4 weights[2]; uint count, mode; }};
+    RaytracingAccelerationStructure Scene : register(t5);
     groupshared uint lds[64];
+    #define CAST RayQuery<0> q; RayDesc ray = {{ float3(i, 0, 0), 0, float3(0, 0, 1), 1e4 }}; \\
+      q.TraceRayInline(Scene, 0, 255, ray);
     #define SYNC GroupMemoryBarrierWithGroupSync();
     [numthreads(64, 1, 1)] void main(uint id : SV_DispatchThreadID, uint i : SV_GroupIndex) {{
       {}
@@ -23,6 +26,11 @@ FAULTS = {
     "constants": ("out-of-bounds", "Out[id] = weights[i % 3].x;"),
     "barrier": ("divergent-barrier", "if (i < 32) SYNC Out[id] = 1;"),
     "index": ("non-uniform-index", "Out[id] = Pictures[i % 4].Load(0);"),
+    "on_a_hit": (
+        "out-of-bounds",
+        "CAST while (q.Proceed()) q.CommitNonOpaqueTriangleHit();"
+        "if (q.CommittedStatus()) lds[i + 64] = 1; SYNC if (count == 99999) Out[id] = lds[0];",
+    ),
     "endless": (
         "step-limit",
         "uint x = 1, n = 0; for (; x != 78; ++n) x = x * x + 2 * n; Out[id] = n;",
@@ -43,6 +51,8 @@ NEEDS_VALID_INPUT = {
     "big_buffer": "Out[id + 1000000] = 1;",
     "chosen_constant": "Out[id] = weights[mode].x;",
     "one_group": "Out[i] = id;",
+    "one_ray_hits": "CAST q.Proceed(); if (q.CommittedStatus()) Out[0] = id;",
+    "own_primitive": "CAST q.Proceed(); Out[q.CommittedPrimitiveIndex()] = id;",
     "long": "for (uint n = 0; n < 9000; ++n) Out[id] = Out[id] * 3 + n;",
 }
 WRONG_CODE = ["abs_unsigned", "cbuffer_1x1_matrix", "inout_alias", "raw_store_16bit"]

@@ -10,7 +10,7 @@ from shaderbuild_gpusim.cases.made_up import MOST_BOUND
 from shaderbuild_gpusim.cases.rounds import Seen
 from shaderbuild_gpusim.ir import Block, Instruction, Value
 
-_READS = ("texel_load", "sample", "gather", "lod", "byte_size", "texture_size")
+_READS = ("texel_load", "sample", "gather", "lod", "byte_size", "texture_size", "ray")
 
 
 class Influence:
@@ -110,9 +110,9 @@ class Influence:
         ids = flow.dependents(
             self._program, (i.results[0] for i in instructions if i.op == "input")
         )
-        reads = [
-            i for i in instructions if i in ids and (i.op in ("load", "atomic") or i.op in _READS)
-        ]
+        # A ray query's results depend on its ray, though that is not among their arguments.
+        reads = [i for i in instructions if i in ids or i.op == "ray"]
+        reads = [i for i in reads if i.op in ("load", "atomic", *_READS)]
         data = [result for each in reads for result in each.results if result in self._values]
         return block in flow.dependents(self._program, data, control=True)
 

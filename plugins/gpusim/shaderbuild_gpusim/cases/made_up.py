@@ -12,6 +12,7 @@ from shaderbuild_gpusim.cases import heaps
 from shaderbuild_gpusim.cases.contents import Loader
 from shaderbuild_gpusim.cases.run import dispatcher, interfaces
 from shaderbuild_gpusim.cases.schema import Bind, Case, Random
+from shaderbuild_gpusim.rays.schema import Geometry, Instance
 from shaderbuild_gpusim.resources import shape_of
 from shaderbuild_reflect import layout
 from shaderbuild_reflect.model import HEAPS, Resource
@@ -26,6 +27,7 @@ _RANGES = {
     "zeros": Random(integers=(0, 0), floats=(0, 0)),
 }
 _ELEMENTS, _BYTES, _SIDE, _DESCRIPTORS = 4096, 1 << 20, 64, 8
+_SHELLS = (2, 32, 512)  # their sizes, as nothing says how far the rays go
 _STEPS = 20_000
 _ROUNDS = 12  # of filling heaps
 
@@ -79,7 +81,7 @@ def _bind(resource: Resource, random: Random) -> Bind:
     texel: Any = resource.format  # said outright, as the targets may differ on 16 bits
     match resource.kind:
         case "acceleration_structure":
-            raise BindingError("reflection does not say what a scene holds: write a case")
+            return Bind(instances=[_shell(size) for size in _SHELLS if any(random.floats)])
         case "sampler":
             return Bind(sampler={"filter": "linear"})
         case "texture":
@@ -94,3 +96,12 @@ def _bind(resource: Resource, random: Random) -> Bind:
             count = max(1, min(_ELEMENTS, _BYTES // layout.extent(resource.members)))
             return Bind(count=count, random=random, counter=count // 2 * bool(resource.counter))
     return Bind(random=random)
+
+
+def _shell(size: int) -> Instance:
+    """Around the origin, so that a ray in any direction meets each kind of primitive."""
+    corners = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
+    inner, outer = ([[scale * x for x in each] for each in corners] for scale in (size, 2 * size))
+    faces = [0, 1, 2, 0, 3, 1, 0, 2, 3, 1, 3, 2]
+    box = Geometry(boxes=[-size] * 3 + [size] * 3)
+    return Instance([Geometry(outer, faces), Geometry(inner, faces, opaque=False), box])
