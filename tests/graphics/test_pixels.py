@@ -69,6 +69,17 @@ def test_shading_each_sample(target):
     assert result["SV_Target"].item() == (1 + 2) / 4
 
 
+@pytest.mark.parametrize(
+    ("target", "x", "masks"), [("dxil", [0.5] * 4, [15] * 4), ("spirv", list(X), [1, 2, 4, 8])]
+)
+def test_what_the_apis_give_each_sample(target, x, masks):
+    text = """RWStructuredBuffer<float2> Seen;
+    void main(float4 position : SV_Position, uint index : SV_SampleIndex, uint mask : SV_Coverage) {
+      Seen[index] = float2(position.x, mask); }"""
+    seen = {"Seen": np.zeros((4, 2), np.float32)}
+    assert drawn(text, target, bind=seen, size=(1, 1), samples=4)["Seen"].T.tolist() == [x, masks]
+
+
 @targets
 def test_a_sample_that_the_draw_lacks(target):
     result = drawn((CASES / "sample_interpolant.hlsl").read_text(), target, samples=2)

@@ -188,8 +188,7 @@ class Pipeline:
         if geometry and shading and targets:
             if ports.POSITION not in geometry.vertices:
                 raise BindingError("the stage before the pixel shader has no SV_Position")
-            inverts_w = self.shaders[0].reflection.target == "spirv"
-            pixel.PixelStage(shading, geometry, draw, inverts_w).run(targets)
+            pixel.PixelStage(shading, geometry, draw, self.target == "spirv").run(targets)
             made |= targets.resolved()
         result.outputs = made.keys() - result.resources.keys()
         result.resources = made | result.resources

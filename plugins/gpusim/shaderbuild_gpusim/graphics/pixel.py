@@ -19,10 +19,10 @@ from shaderbuild_gpusim.lanes import Frame
 
 
 class PixelStage:
-    """`inverts_w` is for Vulkan, where the position's w is one over Direct3D's."""
+    """Vulkan's position has 1/w. Shading by sample moves it, and narrows the coverage to one."""
 
-    def __init__(self, runner: Runner, geometry: Geometry, draw: Draw, inverts_w: bool) -> None:
-        self.runner, self.geometry, self.draw, self.inverts_w = runner, geometry, draw, inverts_w
+    def __init__(self, runner: Runner, geometry: Geometry, draw: Draw, is_vulkan: bool) -> None:
+        self.runner, self.geometry, self.draw, self.is_vulkan = runner, geometry, draw, is_vulkan
         self.offsets = sample_offsets(draw.samples)
         self.shapes = set_up(geometry, draw)
         self.shaded: list[tuple[int, Quads]] = []  # the batches so far, for naming a thread
@@ -49,7 +49,6 @@ class PixelStage:
                     np.bitwise_or.reduce(quads.coverage, axis=1)[:, None] & bits
                 ).nonzero()
                 quads = quads.take(rows)
-                quads = quads._replace(coverage=quads.coverage & bits[sample, None])
             for start in range(0, len(sample), step):
                 rows = slice(start, start + step)
                 yield (batch := _Pixels(self, first, quads.take(rows), sample[rows]))
@@ -86,7 +85,10 @@ class _Pixels(Ungrouped):
         self._x = np.repeat(quads.x, 4) + (self.lanes & 1)
         self._y = np.repeat(quads.y, 4) + (self.lanes >> 1 & 1)
         self.pixel = self._y * stage.draw.size[0] + self._x
-        self.coverage = self._rasterised = quads.coverage.ravel()
+        self._whole = covered = quads.coverage.ravel()
+        if stage.per_sample:
+            covered = covered & U8.type(1) << self._sample.astype(U8)
+        self.coverage = self._rasterised = covered
         self.helper = self.coverage == 0
         self._known: dict[tuple[str, bool], list[Data]] = {}
 
@@ -136,14 +138,16 @@ class _Pixels(Ungrouped):
             return self._spread(self._stage.geometry.numbers[self._shapes.primitive])
         if name == ports.FRONT:
             return self._spread(self._shapes.front)
-        return {ports.COVERAGE: self._rasterised, ports.SAMPLE: self._sample}.get(name)
+        covered = self._rasterised if self._stage.is_vulkan else self._whole
+        return {ports.COVERAGE: covered, ports.SAMPLE: self._sample}.get(name)
 
     def _position(self, component: int, where: str) -> Data:
-        place = self._at(*self._usual(where))
+        moves = self._stage.is_vulkan and self._stage.per_sample
+        place = self._at(*self._usual("sample" if moves else where))
         if component < 3:
             return place[component] if component < 2 else self._plane(self._shapes.depth, *place)
         inverse = self._plane(self._shapes.weights.sum(axis=0), *place)
-        return inverse if self._stage.inverts_w else 1 / inverse
+        return inverse if self._stage.is_vulkan else 1 / inverse
 
     def _usual(self, where: str) -> Any:
         offsets = self._stage.offsets
