@@ -37,7 +37,9 @@ class Outputs:
         self.name = name
         self._journal_name = _JOURNAL if name == INDEX else name + _JOURNAL
         self.changed: dict[str, None] = {}
-        self.contested: set[str] = set()  # written for one entry while another named them
+        self.contested: set[str] = set()  # due to change for one entry while another names them
+        self._settling: dict[str, dict[str, bytes]] = {}  # what `contenders` gave
+        self._built: set[str] = set()  # the other entries are outside this build's filter
         self._store = store
         self._owners = Counter(path for item in self.published.values() for path in item.files)
         self._dropped: set[str] = set()
@@ -78,7 +80,12 @@ class Outputs:
         return all(digest(path) == wanted for path, wanted in item.files.items())
 
     def publish(self, name: str, item: Published) -> bool:
-        """Write what differs. False, with nothing written, if the store has lost any of it."""
+        """Write what differs. False, with nothing written, if the store has lost any of it.
+
+        A path that another entry names is written only after `contenders`, when all have spoken.
+        """
+        self._built.add(name)
+        settled = self._settle(item) if self._settling else ()
         needed = {
             path: self._store.get(digest)
             for path, digest in item.files.items()
@@ -94,24 +101,30 @@ class Outputs:
         for path, data in needed.items():
             assert data is not None
             own = 1 if old and path in old.files else 0
-            if self._owners[path] > own:
+            digest = item.files[path]
+            if self._owners[path] > own and path not in settled and digest.hex() not in path:
                 self.contested.add(path)
-            self._write(path, data, item.files[path])
+                continue
+            self._write(path, data, digest)
             self.changed[path] = None
         if old != item:
             self._set(name, item)
         return True
 
     def contenders(self) -> dict[str, dict[str, bytes]]:
-        """For each contested path, the digest that each entry wants there."""
-        found: dict[str, dict[str, bytes]] = {path: {} for path in sorted(self.contested)}
+        """For each contested path, the digest that each entry wants there, in any letter case."""
+        paths = sorted(self.contested.union(self._twins()))
+        found: dict[str, dict[str, bytes]] = {path.casefold(): {} for path in paths}
         for name, item in self.published.items() if found else ():
-            for path in item.files.keys() & found.keys():
-                found[path][name] = item.files[path]
-        return found
+            for path, digest in item.files.items():
+                if path.casefold() in found:
+                    found[path.casefold()][name] = digest
+        self._settling = {path: found[path.casefold()] for path in paths}
+        return dict(self._settling)
 
     def keep_last_good(self, name: str) -> None:
         """An entry stays in the index only while its files are as it says."""
+        self._built.add(name)
         item = self.published.get(name)
         if item and not self.intact(item) and not self.publish(name, item):
             self._set(name, None)
@@ -132,6 +145,25 @@ class Outputs:
             self._remove(unowned)
             self._dropped.clear()
         self._end_journal()
+
+    def _twins(self) -> list[str]:
+        """Paths that are one file on Windows."""
+        if len(set(map(str.casefold, self._owners))) == len(self._owners):
+            return []
+        folded = Counter(map(str.casefold, owned := +self._owners))
+        return [path for path in owned if folded[path.casefold()] > 1]
+
+    def _settle(self, item: Published) -> list[str]:
+        """Its contested paths that may be written now. A filtered build spares others' files."""
+        paths = [path for path in item.files if path in self._settling]
+        for path in paths:
+            for name, digest in self._settling.pop(path).items():
+                if digest != item.files[path] and name not in self._built:
+                    raise ValueError(
+                        f"{name.removeprefix('.')}, which is not being built, has other bytes at "
+                        f"{path}: build both, or give each its own path"
+                    )
+        return paths
 
     def _unowned(self) -> list[str]:
         return [path for path in self._dropped if not self._owners[path]]
@@ -194,7 +226,8 @@ class Outputs:
         """Take over the entries that are on disk, where their files bear them out."""
         self.files.forget()
         self.stale_index = True
-        found = index.read(self.files, self.name, self._project, bool(self.published))
+        last = self._state.index if self.published else b""
+        found = index.read(self.files, self.name, self._project, last)
         journal = disk.content(self.files.full(self._journal_name)) or b""
         for claim in index.claims(self.files, found, journal):
             self._dropped.update(claim.files)

@@ -49,8 +49,47 @@ def test_equal_bytes_may_change_between_builds(sharing):
     sharing.build()
     sharing.write(notes("two")).build()
     assert shared(sharing) == "two"
-    sharing.write(notes("three")).build("--only", "a.hlsl")
-    assert shared(sharing) == "three"
+
+
+def test_a_filtered_build_leaves_a_shared_file_alone(sharing):
+    sharing.build("--only", "b.hlsl")
+    sharing.build("--only", "a.hlsl")
+    sharing.write(notes("two"))
+    for _ in range(2):
+        (error,) = sharing.build("--only", "a.hlsl", status=1).diagnostics
+        b = sharing.artifact(source="b.hlsl")["path"]
+        assert f"{b}, which is not being built, has other bytes at shared.txt" in error["message"]
+        assert shared(sharing) == "one"
+    sharing.build()
+    assert shared(sharing) == "two"
+
+
+@pytest.mark.parametrize("only", [(), ("--only", "b.hlsl")])
+def test_paths_that_differ_only_in_case_are_one(sharing, only):
+    sharing.build()
+    sharing.write({"b.hlsl.note": "Shared.txt two"})
+    for _ in range(2):
+        errors = sharing.build(*only, status=1).diagnostics
+        assert any("bytes at Shared.txt" in error["message"] for error in errors)
+    sharing.write({"b.hlsl.note": "own.txt two"}).build()
+    assert shared(sharing) == "one"
+
+
+@pytest.mark.parametrize(
+    ("publish", "expected"),
+    [
+        ('{"note": "x", "other": "x"}', "`note` and `other` have different bytes at x"),
+        ('{"note": "x", "other": "X"}', "`note` and `other` have different bytes at X"),
+        ('{"note": "spirv/a.hlsl.main.spv"}', "`binary` and `note` have different bytes at spirv/"),
+        ('{"stage": "x"}', "`stage` is a key of the index"),
+    ],
+)
+def test_a_clash_within_one_artifact(sharing, publish, expected):
+    result = f'Result({{"note": text, "other": b"2", "stage": b"3"}}, publish={publish})'
+    sharing.write({"notes.py": NOTES[: NOTES.rindex("Result(")] + result})
+    (error,) = sharing.build("--only", "a.hlsl", status=1).diagnostics
+    assert error["code"] == "output-error" and expected in error["message"]
+    assert sharing.index() == []
 
 
 def test_a_watch_reports_a_clash_until_it_is_mended(sharing):

@@ -144,6 +144,18 @@ def test_a_garbled_index_is_ours_even_when_the_store_is_gone_too(project, right)
     assert_recovers(project, right(0))
 
 
+def test_a_flipped_bit_in_the_version_makes_no_newer_index(project, right):
+    project.write(edition(0)).build()
+    index = project.out / "index.json"
+    ours = index.read_text()
+    index.write_text(ours.replace('"version":1', '"version":3'))
+    assert_recovers(project, right(0))
+    for newer in (ours.replace(":1,", ":2,", 1), ours.replace(":1,", ':3,"more":0,', 1)):
+        index.write_text(newer)
+        assert "newer shaderbuild" in project.run("build", status=2).stderr
+        assert index.read_text() == newer
+
+
 def test_a_store_whose_header_says_read_only_is_replaced(project):
     project.write(edition(0)).build()
     with next(project.cache.glob("*.sqlite")).open("r+b") as file:
