@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.msgpack import encode
+from msgspec.structs import asdict, replace
 
 from shaderbuild import disk, variants
 from shaderbuild.api import Artifact, Group, Shader, Stage
@@ -125,7 +126,7 @@ class Graph:
                     raise UsageError(f"{place}: the tool {tool} is no file: use `project.program`")
             code = self.code.of(*(name.partition(":")[0] for name in (function, *stage.calls)))
             try:
-                recipe = encode(Recipe(stage.name, function, code, tools, stage.params))
+                recipe = encode(Recipe(stage.name, function, code, tools, _steady(stage.params)))
             except (TypeError, ValueError, OverflowError, RecursionError) as error:
                 raise UsageError(f"{place}: `params` must be msgpack data: {error}") from None
             self._steps[id(stage)] = Step(stage, recipe, disk.digest(recipe))
@@ -161,6 +162,20 @@ def _function(stage: Stage) -> str:
     if "<" in getattr(run, "__qualname__", "<"):
         raise UsageError(f"stage `{stage.name}`: `run` must be a module-level function")
     return f"{run.__module__}:{run.__qualname__}"
+
+
+def _steady(params: Any) -> Any:
+    """With its sets sorted, as their order varies between processes. Dicts keep theirs."""
+    if isinstance(params, dict):
+        return {k: v if type(v) is str else _steady(v) for k, v in params.items()}
+    if isinstance(params, (list, tuple)):
+        return [each if type(each) is str else _steady(each) for each in params]
+    if isinstance(params, (set, frozenset)):
+        return sorted(map(_steady, params), key=encode)
+    if isinstance(params, Struct):
+        return replace(params, **_steady(asdict(params)))
+    fields = getattr(params, "__dataclass_fields__", None)
+    return _steady({name: getattr(params, name) for name in fields}) if fields else params
 
 
 def _check_names(groups: list[Group]) -> None:

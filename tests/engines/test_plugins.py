@@ -274,3 +274,24 @@ def test_a_plugin_files_flag(project):
     with_plugin(project, code).build("--no-all-fail")
     assert project.build("--all-fail", status=1).diagnostics[0]["code"] == "stage-error"
     assert "No such option" in project.run("build", "--some-fail", status=2).stderr
+
+
+def test_sets_in_params_keep_their_key_and_dicts_their_order(project):
+    code = """
+        import dataclasses, msgspec
+        NAMES = set("abcdefgh")
+        Packed = msgspec.defstruct("Packed", ["names"])
+        Plain = dataclasses.make_dataclass("Plain", ["names"])
+        @hook
+        def shaderbuild_stages():
+            params = {2: [frozenset(NAMES)], 1: (Packed(NAMES), Plain(NAMES))}
+            return [Stage("look", look, needs=("binary",), params=params)]
+        def look(request):
+            names = list("abcdefgh")
+            assert list(request.params.items()) == [(2, [names]), (1, [{"names": names}] * 2)]
+            return Result()
+    """
+    with_plugin(project, code).env["PYTHONHASHSEED"] = "1"
+    assert "look" in project.stages_run()
+    project.env["PYTHONHASHSEED"] = "2"
+    assert project.stages_run() == []
