@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from shaderbuild.api import Option
+from shaderbuild.api import Diagnostic, Option
 from shaderbuild.errors import UsageError, suggest
 
 Value = bool | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | str
@@ -129,3 +129,9 @@ def spell(defines: Mapping[str, Value]) -> dict[str, str]:
         for name, value in defines.items()
         if value is not False
     }
+
+
+def judge(found: Iterable[Diagnostic], severities: Mapping[str, Any]) -> list[Diagnostic]:
+    """With the severities that the manifest gives their codes."""
+    pairs = ((each, severities.get(each.code, each.severity)) for each in found)
+    return [msgspec.structs.replace(each, severity=to) for each, to in pairs if to != "off"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import shaderbuild_backend_dxil
-from samples import codes, shader
+from samples import PROJECT, codes, shader, two_shaders
 from shaderbuild_frontend_hlsl import locate
 from teams import servers, studio
 from teams.studio import ARTIFACTS, colleague, warnings
@@ -166,6 +166,13 @@ def test_an_absent_scheduler_costs_one_warning(project, alone):
     address = f"tcp://{servers.HOST}:{servers.free_ports(1)[0]}"
     (message,) = warnings(project.write(studio.files()).build("--cluster", address), "cluster")
     assert "check its host and port" in message and project.outputs() == alone.outputs()
+
+
+def test_severity_can_make_an_absent_scheduler_an_error(project):
+    project.write(two_shaders(f'{PROJECT}severity.cluster = "error"\n'))
+    address = f"tcp://{servers.HOST}:{servers.free_ports(1)[0]}"
+    (found,) = project.build("--cluster", address, status=1).diagnostics
+    assert (found["code"], found["severity"]) == ("cluster", "error")
 
 
 @pytest.mark.parametrize("address", ["farm", "tcp://127.0.0.1:99999"])

@@ -322,3 +322,10 @@ def test_a_server_killed_in_mid_build_costs_one_warning(project, s3, tmp_path, a
     (message,) = warnings(summary, CODE)
     assert "cannot be reached" in message or "refuses connections" in message
     assert (summary.compiled, other.outputs()) == (ARTIFACTS // 2, alone.outputs())
+
+
+@pytest.mark.parametrize(("severity", "said"), [("error", [CODE]), ("off", [])])
+def test_severity_applies_to_an_absent_share(project, tmp_path, severity, said):
+    project.env["SHADERBUILD_REMOTE"] = str(tmp_path / "absent")
+    project.write(two_shaders(f'{PROJECT}severity.{CODE} = "{severity}"\n'))
+    assert [each["code"] for each in project.build(status=len(said)).diagnostics] == said

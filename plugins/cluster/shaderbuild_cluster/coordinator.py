@@ -17,6 +17,7 @@ from shaderbuild.api import Diagnostic
 from shaderbuild.errors import UsageError
 from shaderbuild.helpers import Answer, Helper
 from shaderbuild.messages import Call, Reply
+from shaderbuild.options import judge
 from shaderbuild.session import Session
 from shaderbuild.worker import NOT_SENT
 from shaderbuild_cluster.link import BATCH, Bundle, Link, Parcel
@@ -96,7 +97,7 @@ class Cluster(Helper):
         found = []
         while self._link and self._link.problems:
             found.append(Diagnostic("cluster", "warning", self._link.problems.popleft()))
-        return found
+        return judge(found, self._session.project.options["severity"])
 
     def close(self) -> None:
         if self._link:

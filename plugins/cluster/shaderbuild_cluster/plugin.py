@@ -20,6 +20,11 @@ def shaderbuild_options() -> Iterable[Option]:
 
 
 @hook
+def shaderbuild_codes() -> Iterable[str]:
+    return ["cluster"]
+
+
+@hook
 def shaderbuild_helpers(session: Session) -> Iterator[Helper]:
     if address := session.project.options["cluster"]:
         from shaderbuild_cluster.coordinator import Cluster

@@ -21,6 +21,11 @@ def shaderbuild_tables() -> Iterable[tuple[str, Any]]:
 
 
 @hook
+def shaderbuild_codes() -> Iterable[str]:
+    return ["remote-cache"]
+
+
+@hook
 def shaderbuild_helpers(session: Session) -> Iterator[Helper]:
     if remote := _remote(session.project):
         from shaderbuild_remote.cache import SharedCache
