@@ -281,6 +281,22 @@ def test_two_buffers_on_one_binding(first, second, expected):
     assert check("dxil") == []
 
 
+@pytest.mark.parametrize(
+    ("second", "value", "expected"),
+    [
+        ("Texture2D<float> B;", "B[int2(0, 0)]", None),
+        ("Texture2D<uint> B;", "B[int2(0, 0)]", "`B` (2d of uint)"),
+        ("Texture3D B;", "B[int3(0, 0, 0)]", "`B` (3d of float)"),
+        ("Texture3D B[];", "B[1][int3(0, 0, 0)]", None),
+    ],
+)
+def test_two_textures_on_one_binding(second, value, expected):
+    first = vertex("spirv", "", "Texture2D A;", "o.p = A[int2(0, 0)];")
+    found = messages(pipeline.check([first, pixel("spirv", "", second, value)]))
+    start = "set 0, binding 0 is `A` (2d of float) in the vertex shader"
+    assert found == ([f"{start} and {expected} in the pixel shader"] if expected else [])
+
+
 def test_a_counter_that_moves_between_stages():
     log = "RWStructuredBuffer<float> A : register(u0);"
     shaders = [

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from string import digits
 from typing import NamedTuple
 
 from shaderbuild_reflect import layout
@@ -89,9 +90,21 @@ def _contested(first: Reflection, second: Reflection) -> Iterator[_Clash]:
                 fix = _PIN_COUNTER if one.is_counter or other.is_counter else _OWN_BINDING
                 yield _Clash(Difference(what, f"is {one}", str(other)), fix, name)
                 break
-            if not one.is_counter and (found := _not_one_buffer(one.resource, other.resource)):
+            pair = one.resource, other.resource
+            if not one.is_counter and (found := _not_one_view(*pair) or _not_one_buffer(*pair)):
                 yield _Clash(Difference(what, *found), _OWN_BINDING, name)
                 break
+
+
+def _not_one_view(one: Resource, other: Resource) -> tuple[str, str] | None:
+    """Stages may have their own names for a texture, but a view has one shape and kind of texel."""
+    if any(r.is_array or not r.format for r in (one, other)):
+        return None
+    # The width may differ, as `half` reads a float format.
+    views = [f"{r.dimension or 'buffer'} of {r.format or ''}".rstrip(digits) for r in (one, other)]
+    if views[0] == views[1]:
+        return None
+    return f"is `{one.name}` ({views[0]})", f"`{other.name}` ({views[1]})"
 
 
 def _not_one_buffer(one: Resource, other: Resource) -> tuple[str, str] | None:
