@@ -90,6 +90,11 @@ def test_flags_reach_the_compiler_as_shadermake_passes_them(project):
     assert blob_entries(visible(project)["a.spirv"]) == [("BOTH=2 LINE=1", expected)]
 
 
+def test_a_switch_may_be_taken_back_or_given_a_value(project):
+    make(tree(project, "flat_ps.hlsl -T ps"), "-p SPIRV --header --binary=1 --no-header --no-WX")
+    assert [*visible(project)] == ["flat_ps.spirv"]
+
+
 def test_a_pdb_is_named_as_the_binary_says(project):
     make(tree(project, "post/tint_ps.hlsl -T ps"), "-p DXIL -b --PDB -D A -D A1")
     files = visible(project)

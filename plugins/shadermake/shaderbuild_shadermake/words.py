@@ -14,8 +14,10 @@ class Flags:
     def __init__(self, words: Sequence[str], known: dict[str, str], place: str) -> None:
         self.place = place
         letters = "".join(f"{c}:" if name.endswith("=") else c for name, c in known.items() if c)
+        opposites = [f"no-{name}" for name in known if not name.endswith("=")]
         try:
-            given, rest = getopt.gnu_getopt(list(words), letters, list(known))
+            plain = [_without_value(word, known) for word in words]
+            given, rest = getopt.gnu_getopt(plain, letters, [*known, *opposites])
         except getopt.GetoptError as error:
             raise UsageError(f"{place}: {error}") from None
         if rest:
@@ -23,7 +25,10 @@ class Flags:
         long = {f"-{letter}": name.rstrip("=") for name, letter in known.items()}
         self._values: dict[str, list[str]] = {}
         for flag, value in given:
-            self._values.setdefault(long.get(flag, flag[2:]), []).append(value)
+            if flag.startswith("--no-"):
+                self._values.pop(flag.removeprefix("--no-"), None)
+            else:
+                self._values.setdefault(long.get(flag, flag[2:]), []).append(value)
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
@@ -51,6 +56,12 @@ class Flags:
         """ShaderMake pastes these values into a shell's command line."""
         words = (word for value in self.all(name) for word in split(value, "\"'", self.place))
         return [word for word in words if word[1:] != "nologo"]  # which only dxc.exe takes
+
+
+def _without_value(word: str, known: dict[str, str]) -> str:
+    """ShaderMake ignores a switch's value: even `--binary=0` turns it on."""
+    flag = word.partition("=")[0]
+    return flag if flag[:2] == "--" and flag[2:].removeprefix("no-") in known else word
 
 
 def split(text: str, quotes: str, place: str) -> list[str]:
