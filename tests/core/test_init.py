@@ -23,6 +23,9 @@ def test_defines_are_guessed_from_what_is_missing(project):
         #endif
         #ifdef WRITES
         RWBuffer<uint> Out;
+        RWBuffer<uint> Log;
+        #else
+        Buffer<uint> Log;
         #endif
         #endif
     """
@@ -33,12 +36,14 @@ def test_defines_are_guessed_from_what_is_missing(project):
             "common.hlsli": header,
             "bloom.hlsl": passes,
             "trace.hlsl": '#include "common.hlsli"\n' + KERNEL.format("go", "Out[0] = Hits[0];"),
+            "log.hlsl": '#include "common.hlsli"\n' + KERNEL.format("go", "Log[0] = 1;"),
             "broken.hlsl": '#include "common.hlsli"\n' + KERNEL.format("go", "Out[0] = nope;"),
         },
     )
     assert {(source, *sorted(defines)) for source, _, *defines in built} == {
         ("bloom.hlsl", ("DOWN", "1")),
         ("bloom.hlsl", ("UP", "1")),
+        ("log.hlsl", ("LEVEL", "2"), ("RAYS", "1"), ("WRITES", "1")),
         ("trace.hlsl", ("LEVEL", "2"), ("RAYS", "1"), ("WRITES", "1")),
     }
     assert text.count("# Defines guessed") == 2 and '# source = "broken.hlsl"' in text

@@ -5,6 +5,7 @@ import copy
 import math
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -33,6 +34,7 @@ _FATAL = ("compile-error", "compiler-crash", "stage-error")
 _NO_ENTRY = "missing entry point definition"
 _HELPER = re.compile(r"valid numthreads attribute|Semantic must be defined|must have a valid")
 _UNKNOWN = re.compile(r"(?:undeclared identifier|unknown type name) '(\w+)'")
+_GUESSED = "Defines guessed from its #if lines: check them against the engine"
 _ROUNDS = 4  # of guessing defines, as each can uncover the need for another
 
 Errors = dict[Shader, dict[str, list[Diagnostic]]]
@@ -48,12 +50,14 @@ class Trials:
         sample = everything[:: math.ceil(len(everything) / _SAMPLE)]
         errors = self._build(sample)
         for remedy in _LANGUAGE:
-            errors = self._try_everywhere(draft.options, remedy, sample, errors)
+            rejected = {s: found for s, found in errors.items() if _is_rejected(found)}
+            errors = self._try_everywhere(draft.options, remedy, sample, errors, rejected)
         for remedy in _SPIRV:
-            errors = self._try_everywhere(draft.spirv, remedy, sample, errors)
+            errors = self._try_everywhere(draft.spirv, remedy, sample, errors, errors)
         self._drop_foreign_targets(sample, errors)
         errors = self._build(everything)
         self._guess_defines(errors)
+        self._borrow_defines(errors)
         for remedy in _LANGUAGE:
             self._try_each(remedy, errors)
         self._drop_helpers(errors)
@@ -62,7 +66,7 @@ class Trials:
             broken = {s: found for s, found in errors.items() if _is_fatal(found.get("dxil", ()))}
             others = [shader for shader in draft.shaders if shader not in broken]
             mendable = {shader: errors[shader] for shader in errors if shader not in broken}
-            errors = broken | self._try_everywhere(draft.spirv, remedy, others, mendable)
+            errors = broken | self._try_everywhere(draft.spirv, remedy, others, mendable, mendable)
         self._give_up_targets(errors)
         # With fewer targets, the checks between them no longer apply.
         remaining = self._build([shader for shader in errors if not shader.left_out])
@@ -72,12 +76,17 @@ class Trials:
             shader.note = f"To mend: {found[0].message}"
 
     def _try_everywhere(
-        self, options: dict[str, Any], remedy: dict[str, Any], shaders: list[Shader], errors: Errors
+        self,
+        options: dict[str, Any],
+        remedy: dict[str, Any],
+        shaders: list[Shader],
+        errors: Errors,
+        first: Errors,
     ) -> Errors:
-        """Keep a remedy if it helps those that fail, and then the whole."""
+        """Keep a remedy if it helps those in `first`, and then the whole."""
         before = copy.deepcopy(options)
         _apply(options, remedy)
-        if options != before and _badness(self._build(list(errors))) < _badness(errors):
+        if options != before and _badness(self._build(list(first))) < _badness(first):
             after = self._build(shaders)
             if _badness(after) < _badness(errors):
                 return after
@@ -96,9 +105,24 @@ class Trials:
             errors |= self._build(changed)
         for shader in first:
             if _weight(errors.get(shader, {})) < _weight(first[shader]):
-                shader.note = "Defines guessed from its #if lines: check them against the engine"
+                shader.note = _GUESSED
             else:
                 shader.options, errors[shader] = options[shader], first[shader]
+
+    def _borrow_defines(self, errors: Errors) -> None:
+        """Try what others of its stage needed, as an `#if` may only change a declaration's type."""
+        guessed = Counter(
+            (s.stage, tuple(s.options["defines"].items()))
+            for s in self._draft.shaders
+            if "defines" in s.options
+        )
+        for (stage, defines), _ in guessed.most_common(_ROUNDS):
+            failing = [s for s in errors if s.stage == stage and _is_rejected(errors[s])]
+            failing = [s for s in failing if "defines" not in s.options]
+            self._try_on(failing, {"defines": dict(defines)}, errors)
+            for shader in failing:
+                if "defines" in shader.options:
+                    shader.note = _GUESSED
 
     def _drop_helpers(self, errors: Errors) -> None:
         """`compute_fog` is named like an entry point, until the compiler says that it is none."""
@@ -113,8 +137,8 @@ class Trials:
         """One shader tries it for all that have the same error."""
         alike: dict[str, list[Shader]] = {}
         for shader, by_target in errors.items():
-            if (error := _first_fatal(by_target)) and error != _NO_ENTRY:
-                alike.setdefault(error, []).append(shader)
+            if _is_rejected(by_target):
+                alike.setdefault(_first_fatal(by_target), []).append(shader)
         before = {shaders[0]: _first_fatal(errors[shaders[0]]) for shaders in alike.values()}
         moved = self._try_on(list(before), remedy, errors)
         self._try_on([s for first in moved for s in alike[before[first]][1:]], remedy, errors)
@@ -222,6 +246,11 @@ def _cause(found: Sequence[Diagnostic]) -> str:
     first = next(item for item in found if item.code in _FATAL)
     message = first.message.partition("\n")[0] + (f" ({first.help})" if first.help else "")
     return f"{first.file}:{first.line}: {message}" if first.line else message
+
+
+def _is_rejected(by_target: dict[str, list[Diagnostic]]) -> bool:
+    """Whether the compiler refuses its code, which other flags may change."""
+    return _first_fatal(by_target) not in ("", _NO_ENTRY)
 
 
 def _is_fatal(found: Sequence[Diagnostic]) -> bool:
