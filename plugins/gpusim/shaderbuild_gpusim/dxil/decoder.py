@@ -1,4 +1,4 @@
-"""LLVM's own instructions. The `dx.op` calls are in `intrinsics`, `resources` and `stages`."""
+"""LLVM's operands, memory and control flow. `intrinsics`, `resources` and `stages` have `dx.op`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,32 +10,21 @@ from shaderbuild_backend_dxil.module import GROUPSHARED, Module
 from shaderbuild_gpusim import flow
 from shaderbuild_gpusim.builder import Builder, Pointer
 from shaderbuild_gpusim.calls import Call
-from shaderbuild_gpusim.dxil import intrinsics, listing
+from shaderbuild_gpusim.dxil import arithmetic, intrinsics, listing
 from shaderbuild_gpusim.dxil.operands import Layout, literal, scalar, typed
 from shaderbuild_gpusim.dxil.resources import Resources
 from shaderbuild_gpusim.dxil.stages import Stage
-from shaderbuild_gpusim.ir import BOOL, OFFSET, U32, Program, Space, Unsupported, Value, constant
+from shaderbuild_gpusim.ir import OFFSET, U32, Program, Space, Unsupported, Value, constant
 from shaderbuild_reflect.model import EntryPoint
 
-_BINARY = {
-    **{name: name for name in "add sub mul udiv sdiv urem srem frem and or xor shl".split()},
-    **{f"f{name}": name for name in ("add", "sub", "mul", "div")},
-    "lshr": "shr",
-    "ashr": "sshr",
-}
-_CASTS = {
-    **dict.fromkeys(("trunc", "zext", "fptrunc", "fpext", "uitofp"), "convert"),
-    **dict.fromkeys(("sext", "sitofp"), "sconvert"),
-    "fptoui": "to_unsigned",
-    "fptosi": "to_signed",
-    "bitcast": "bitcast",
-    "addrspacecast": "bitcast",
-}
 _ATOMICS = {"xchg": "exchange", "min": "smin", "max": "smax", "umin": "min", "umax": "max"}
 _FLAGS = re.compile(r"(?:(?:fast|fastcc|nuw|nsw|exact|nnan|ninf|nsz|arcp|inbounds|volatile) )*")
 _ORDERINGS = re.compile(r"(?: (?:seq_cst|monotonic|acquire|release|acq_rel))+$")
 _TARGET = re.compile(rf"(?:(\S+), )?label %({llvm.NAME})")
 _CALL = re.compile(rf"(.*?) @({llvm.NAME})\((.*)\)$")
+
+_Choice = Value | Pointer | list[Value]
+"""What a phi or a select may choose between."""
 
 
 def decode(module: Module, entry: EntryPoint, kind: Callable[[Module], "Decoder"]) -> Program:
@@ -71,7 +60,7 @@ class Decoder:
         }
         self._constants: dict[str, Any] = {}
         self._globals: dict[str, Pointer] = {}
-        # A local is a Value, a Pointer, or a sequence for a struct.
+        # A local is a Value, a Pointer, or a sequence for a struct or a library's vector.
         self._locals: dict[str, Any] = {}
         self._call: Call
 
@@ -100,10 +89,13 @@ class Decoder:
     def _instruction(self, line: listing.Line) -> Any:
         builder, opcode = self.builder, line.opcode
         text = _FLAGS.sub("", line.text, count=1)
-        if opcode in _BINARY:
-            return builder.op(_BINARY[opcode], *self._pair(text))
-        if opcode in _CASTS:
-            return self._cast(opcode, text)
+        if opcode in arithmetic.BINARY:
+            return builder.op(arithmetic.BINARY[opcode], *self._pair(text))
+        if opcode in arithmetic.CASTS:
+            source, _, target = text.rpartition(" to ")
+            if isinstance(value := self._operand(source), Pointer):
+                return value
+            return arithmetic.cast(builder, opcode, value, scalar(llvm.parse_type(target)))
         match opcode:
             case "call":
                 return self._invoke(text)
@@ -112,13 +104,12 @@ class Decoder:
                 return self._operand(whole)[int(index)]
             case "icmp":
                 test, text = text.split(" ", 1)
-                return builder.op(test.removeprefix("u"), *self._pair(text))
+                return arithmetic.compare_integers(builder, test, *self._pair(text))
             case "fcmp":
-                return self._compare_floats(*text.split(" ", 1))
+                test, text = text.split(" ", 1)
+                return arithmetic.compare_floats(builder, test, *self._pair(text))
             case "select":
-                condition, a, b = self._operands(text)
-                pairs = zip(self._flat(a), self._flat(b), strict=True)
-                return self._like(a, [builder.op("select", condition, *pair) for pair in pairs])
+                return self._select(*self._operands(text))
             case "phi":
                 return self._phi(text)
             case "alloca":
@@ -193,24 +184,6 @@ class Decoder:
             )
         return self._globals[name]
 
-    def _cast(self, opcode: str, text: str) -> Any:
-        source, _, target = text.rpartition(" to ")
-        value = self._operand(source)
-        if isinstance(value, Pointer):
-            return value
-        type = scalar(llvm.parse_type(target))
-        if opcode == "trunc" and type == BOOL:
-            value = self.builder.op("and", value, 1)
-        return self.builder.cast(_CASTS[opcode], value, type)
-
-    def _compare_floats(self, test: str, text: str) -> Value:
-        builder, (a, b) = self.builder, self._pair(text)
-        if test in ("ord", "uno"):
-            return builder.op("eq", builder.op("unordered", a, b), test == "uno")
-        if test in ("true", "false"):
-            return literal(BOOL, test)
-        return builder.compare_floats(test[1:], test[0] == "o", a, b)
-
     def _element(self, text: str) -> Pointer:
         pointee, base, *indices = llvm.split_list(text)
         pointer: Pointer = self._operand(base)
@@ -226,27 +199,35 @@ class Decoder:
             pointer = self.builder.index(pointer, index, self._layout.size(type))
         return pointer
 
-    def _flat(self, item: Value | Pointer) -> list[Value]:
-        if isinstance(item, Value):
-            return [item]
+    def _flat(self, item: _Choice) -> list[Value]:
+        if not isinstance(item, Pointer):
+            return item if isinstance(item, list) else [item]
         moved = self.builder.op("add", item.offset, constant(OFFSET, item.displacement))
         return [item.handle, moved]
 
-    def _like(self, model: Value | Pointer, values: Sequence[Value]) -> Value | Pointer:
-        return values[0] if isinstance(model, Value) else Pointer(values[0], model.space, values[1])
-
-    def _phi(self, text: str) -> Value | Pointer:
+    def _phi(self, text: str) -> _Choice:
         type, end = llvm.read_type(text)
-        is_pointer = type.kind == "pointer"
-        values = [Value(U32), Value(OFFSET)] if is_pointer else [Value(scalar(type))]
+        made: _Choice
+        if type.kind == "pointer":
+            values = [Value(U32), Value(OFFSET)]
+            made = Pointer(
+                values[0], "group" if type.space == GROUPSHARED else "private", values[1]
+            )
+        elif type.kind == "vector":
+            made = values = [Value(scalar(type.element)) for _ in range(type.count)]
+        else:
+            values = [made := Value(scalar(type))]
         for pair in llvm.split_list(text[end:]):
             operand, label = llvm.split_list(pair[1:-1])
             self._call.phi(values, label[1:], partial(self._incoming, f"{text[:end]} {operand}"))
-        if is_pointer:
-            return Pointer(
-                values[0], "group" if type.space == GROUPSHARED else "private", values[1]
-            )
-        return values[0]
+        return made
+
+    def _select(self, condition: Value, a: _Choice, b: _Choice) -> _Choice:
+        pairs = zip(self._flat(a), self._flat(b), strict=True)
+        values = [self.builder.op("select", condition, *pair) for pair in pairs]
+        if isinstance(a, Pointer):
+            return Pointer(values[0], a.space, values[1])
+        return values if isinstance(a, list) else values[0]
 
     def _incoming(self, text: str) -> list[Value]:
         return self._flat(self._operand(text))

@@ -122,27 +122,14 @@ class Decoder(plain.Decoder):
                     raise Unsupported("a DXIL vector at an index that varies")
                 at = int(index.constant)
                 return [*vector[:at], *value, *vector[at + 1 :]] if value else vector[at]
-            case "phi" if line.text.startswith("<"):
-                return self._vector_phi(line.text)
-            case "select" if parts[0].startswith("i1 ") and parts[1].startswith("<"):
-                condition, *sides = map(self._operand, parts)
-                return [
-                    self.builder.op("select", condition, a, b) for a, b in zip(*sides, strict=True)
-                ]
             case "shufflevector":
                 first, second, picks = map(self._operand, parts)
                 return [[*first, *second][pick.constant] for pick in picks]
-        if line.opcode != "bitcast" and re.match(r"(?:[a-z]+ )*<\d+ x \w+> ", line.text):
+        if line.opcode not in ("bitcast", "phi") and re.match(
+            r"(?:[a-z]+ )*<\d+ x \w+> ", line.text
+        ):
             raise Unsupported(f"the DXIL instruction `{line.opcode}` on vectors")
         return super()._instruction(line)
-
-    def _vector_phi(self, text: str) -> list[Value]:
-        type, end = llvm.read_type(text)
-        values = [Value(scalar(type.element)) for _ in range(type.count)]
-        for pair in llvm.split_list(text[end:]):
-            operand, label = llvm.split_list(pair[1:-1])
-            self._call.phi(values, label[1:], partial(self._operand, f"{text[:end]} {operand}"))
-        return values
 
     def _constant(self, type: llvm.Type, text: str) -> Any:
         if type.kind == "vector":

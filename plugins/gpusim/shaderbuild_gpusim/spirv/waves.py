@@ -24,7 +24,8 @@ def _arithmetic(combine: str, c: Context, item: Instruction) -> Scalars:
     builder, how, (values, *mask) = c.builder, item.operands[1], c.args(item, 2)
     if how == _REDUCE:
         return [builder.wave("reduce", combine, value) for value in values]
-    if how not in (_INCLUSIVE, _EXCLUSIVE, _PARTITIONED_EXCLUSIVE) or combine[-3:] in "min max":
+    is_scan = how in (_INCLUSIVE, _EXCLUSIVE, _PARTITIONED_EXCLUSIVE)
+    if not is_scan or combine.endswith(("min", "max")):
         raise Unsupported(f"{item.op} with group operation {how}")
     words = mask[0] if mask else ()
     before = [builder.wave("prefix", combine, value, *words) for value in values]
