@@ -1,4 +1,4 @@
-"""DXIL's debug metadata: nodes as fields, and types as lists of scalars."""
+"""DXIL's debug metadata: nodes as fields, locations as places, and types as lists of scalars."""
 
 import functools
 import itertools
@@ -8,11 +8,28 @@ from typing import NamedTuple
 
 from shaderbuild_backend_dxil.module import Module
 from shaderbuild_backend_dxil.types import unquote
+from shaderbuild_gpusim.ir import Value
+from shaderbuild_trace.probes import Place
 from shaderbuild_trace.source import Doubts
 from shaderbuild_trace.values import Leaf
 
 _FIELD = re.compile(r'(\w+): !?("[^"]*"|[-\w]+)')
 _KINDS = {"DW_ATE_boolean": "b", "DW_ATE_float": "f", "DW_ATE_signed": "i", "DW_ATE_unsigned": "u"}
+_NOTE = re.compile(
+    r"@llvm\.dbg\.(value|declare)\(metadata (.*?), (?:i64 0, )?metadata !(\d+), metadata !(\d+)\)"
+    r".*?!dbg !(\d+)"
+)
+_PIECE = re.compile(r"!DIExpression\((?:DW_OP_bit_piece, (\d+), \d+)?\)")
+
+
+class Note(NamedTuple):
+    """A call to `llvm.dbg`, which says that an operand holds a variable from some bit on."""
+
+    kind: str  # value or declare
+    operand: str
+    variable: str
+    start: int | None
+    location: str
 
 
 class Part(NamedTuple):
@@ -22,12 +39,37 @@ class Part(NamedTuple):
     leaf: Leaf | None  # None where its name is in doubt
     in_matrix: bool = False
 
+    def fitting(self, value: Value) -> Leaf | None:
+        """Its leaf, if it can hold the value."""
+        if not self.leaf:
+            return None
+        if self.leaf.kind == "b":
+            return self.leaf if value.type.kind != "f" else None
+        same = (self.leaf.kind == "f") == (value.type.kind == "f")
+        return self.leaf if same and self.size == 8 * value.type.itemsize else None
+
 
 class Metadata:
     def __init__(self, module: Module, doubts: Doubts) -> None:
         self._raw, self._doubts = module.raw_metadata, doubts
         self.node = functools.cache(self._node)
         self.parts = functools.cache(self._parts)
+        self.by_offset = functools.cache(self._by_offset)
+
+    def notes(self, text: str) -> Iterator[Note]:
+        for kind, operand, variable, expression, location in _NOTE.findall(text):
+            piece = _PIECE.fullmatch(self._raw[expression])
+            yield Note(kind, operand, variable, piece and int(piece[1] or 0), location)
+
+    def place(self, location: str | None) -> Place:
+        node = self.node
+        file = node(node(node(location).get("scope")).get("file")).get("filename", "")
+        return Place(file, int(node(location).get("line", 0)))
+
+    def calls(self, location: str | None) -> list[str | None]:
+        """The inlined calls that are under way at a location. None is the entry point."""
+        call = self.node(location).get("inlinedAt")
+        return [call, *self.calls(call)] if call else [None]
 
     def items(self, id: str | None) -> list[str]:
         """The ids or the integers in a list."""
@@ -36,6 +78,10 @@ class Metadata:
     def _node(self, id: str | None) -> Mapping[str, str]:
         fields = _FIELD.findall(self._raw.get(id or "", ""))
         return {key: unquote(value) for key, value in fields}
+
+    def _by_offset(self, variable: str) -> dict[int, Part]:
+        node = self.node(variable)
+        return {part.offset: part for part in self.parts(node.get("type"), name_of(node))}
 
     def _size(self, type: str | None) -> int:
         node = self.node(type)
@@ -95,6 +141,14 @@ class Metadata:
             (cell,) = self.parts(member["baseType"], owner)
             cell = _within(cell, int(member.get("offset", 0)), (n,), f"[{row}][{column}]")
             yield cell._replace(leaf=None if row_major is None else cell.leaf, in_matrix=True)
+
+
+def name_of(variable: Mapping[str, str]) -> str:
+    return variable.get("name", "").removeprefix("global.")
+
+
+def is_local(variable: Mapping[str, str]) -> bool:
+    return not variable.get("name", "").startswith("global.")
 
 
 def _within(part: Part, offset: int, route: tuple[int, ...], path: str) -> Part:

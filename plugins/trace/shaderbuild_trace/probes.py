@@ -40,18 +40,18 @@ class Marker:
     """Marks are probes whose detail is not yet a function. `armed` makes it one."""
 
     def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+        self.builder = builder
         self._last: tuple[Block, Place] | None = None
 
     def reach(self, place: Place) -> None:
-        if self._last != (self._builder.block, place):
+        if self._last != (self.builder.block, place):
             self.assign(place, None)
 
     def assign(self, place: Place, naming: Naming | None, *args: Value, indices: int = 0) -> None:
         if place.line:
-            self._last = self._builder.block, place
-            self._builder.emit(
-                "probe", [], *args, detail=Mark(place, self._builder.ordinal, naming, indices)
+            self._last = self.builder.block, place
+            self.builder.emit(
+                "probe", [], *args, detail=Mark(place, self.builder.ordinal, naming, indices)
             )
 
 
