@@ -142,3 +142,27 @@ def test_a_ray_query_that_is_passed_to_a_function(project):
         seen = [(v["name"], v["value"]) for step in trace["steps"] for v in step["values"]]
         assert {("t", 3), ("far", False), ("Out[1]", 3)} <= set(seen)
         assert seen.count(("Scene", None)) == 2
+
+
+@pytest.mark.parametrize("flags", ["", ', "-Zpr"'])
+def test_a_matrix_in_a_payload(project, flags):
+    source = """
+        struct Payload { float a; float2x3 m; };
+        RaytracingAccelerationStructure Scene : register(t0);
+        RWStructuredBuffer<float> Out : register(u0);
+        [shader("miss")] void sky(inout Payload p) {
+          p.m[0][1] = 7;
+        }
+        [shader("raygeneration")] void start() {
+          Payload p = { 0, float2x3(1, 2, 3, 4, 5, 6) };
+          TraceRay(Scene, 0, 255, 0, 0, 0, (RayDesc)1, p);
+          Out[0] = p.m[0][1];
+        }"""
+    case = '[[case]]\nname = "NAME"\nsource = "lib.hlsl"\nrays.miss = ["sky"]\n'
+    library(project, case + "bind.Scene.instances = []\nbind.Out.count = 1", source, flags)
+    cells = [f"p.m[{row}][{column}]" for row in range(2) for column in range(3)]
+    for trace in traces(project, "0"):
+        inside = [v for step in trace["steps"] if step["call"] == 1 for v in step["values"]]
+        assert [v["value"] for v in inside if v["name"] == "p.m[0][1]"] == [2, 7]
+        assert [dict(at(trace, 8))[cell] for cell in cells] == [1, 2, 3, 4, 5, 6]
+        assert [dict(at(trace, 9))[cell] for cell in cells] == [1, 7, 3, 4, 5, 6]

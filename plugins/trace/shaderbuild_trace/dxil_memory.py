@@ -90,12 +90,11 @@ class Memories:
         if len(parts) != len(cells := self._cells(type)):
             return {}
         pairs = [(at, cell, part) for (at, cell), part in zip(cells, parts, strict=True)]
-        if type.kind != "struct":
+        if type.kind == "struct":
+            alike = all(part.size == cell.bits for _, cell, part in pairs)
+        else:
             alike = len({part.size for part in parts}) == 1
-            return {at: part for at, _, part in pairs if alike}
-        alike = all(part.size == cell.bits for _, cell, part in pairs)
-        # A payload stays a struct, in which a matrix has another form.
-        return {at: part for at, _, part in pairs if alike and not part.in_matrix}
+        return {at: part for at, _, part in pairs if alike}
 
     def _cells(self, type: llvm.Type) -> list[tuple[int, llvm.Type]]:
         """Its scalars, with their offsets."""

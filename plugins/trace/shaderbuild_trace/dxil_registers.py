@@ -60,7 +60,9 @@ class Registers:
             return  # DXC repeats the earlier components with each one that it loads
         if is_input and not assigns:
             if self._inputs.setdefault((variable, start), operand) != operand:
-                return
+                first = self._metadata.by_offset(variable).get(start or 0)
+                if not (first and first.in_matrix):  # which changes without a `dx.nothing`
+                    return
             assigns, place = True, self._metadata.place(location)
         elif not self._is_visible(node, location, line) or line.opcode == "phi":
             return
