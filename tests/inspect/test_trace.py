@@ -539,3 +539,17 @@ def test_accesses_in_a_heap(project):
     text = project.run("trace", "-k", "it", "--accesses").stdout
     assert "Heap[0]\n    read by compute #" in text and "Heap[3]\n    written by compute #" in text
     assert "ResourceDescriptorHeap[1-2]: never touched" in text
+
+
+def test_a_store_at_a_varying_index_is_seen_at_a_fixed_one(project):
+    shader = """
+        RWStructuredBuffer<int> Out;
+        [numthreads(1, 1, 1)] void main() {
+          int a[2] = { 1, 2 };
+          a[Out[0]] = 5;
+          int x = a[0] + 10 * a[1];
+          Out[0] = x;
+        }"""
+    one_case(project, shader, "bind.Out.data = [1]")
+    (trace,) = by_target(project, "-k", "it", "--target", "spirv").values()
+    assert values(trace, 5, file="a.hlsl") == [("x", 51)]

@@ -22,6 +22,7 @@ from shaderbuild_trace.probes import Marker, Place
 from shaderbuild_trace.source import Doubts
 from shaderbuild_trace.values import Change
 
+_DECLARATION = re.compile(r"@llvm\.dbg\.declare\(.*")
 _CALLS_SHADER = re.compile(r"@dx\.op\.(traceRay|callShader)\.")
 # Hoisted or made up by the compiler: their lines are not where the thread is.
 _BOOKKEEPING = re.compile(r"phi |alloca |br label |load %|call .*@dx\.op\.(create|annotate)Handle")
@@ -53,8 +54,9 @@ class Decoder(decoder.Decoder):
         outer, outermost = self._views, self._registers.outermost
         self._views = defaultdict(list, {k: v for k, v in outer.items() if k[0] == "@"})
         self._registers.outermost = outermost or next(iter(self._bodies[name].values()))
-        for note in self._metadata.notes(self._module.functions[name].body):
-            if note.kind == "declare" and (local := self._declare(note)) and not outermost:
+        declarations = "\n".join(_DECLARATION.findall(self._module.functions[name].body))
+        for note in self._metadata.notes(declarations):
+            if (local := self._declare(note)) and not outermost:
                 is_parameter = self._metadata.node(note.variable).get("arg", "0") != "0"
                 self._parameters += [(local, self._metadata.place(note.location))] * is_parameter
         value = super().inline(name, arguments, result)

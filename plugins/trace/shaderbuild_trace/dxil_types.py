@@ -54,6 +54,7 @@ class Metadata:
         self._raw, self._doubts = module.raw_metadata, doubts
         self.node = functools.cache(self._node)
         self.parts = functools.cache(self._parts)
+        self.place = functools.cache(self._place)
         self.by_offset = functools.cache(self._by_offset)
 
     def notes(self, text: str) -> Iterator[Note]:
@@ -61,7 +62,7 @@ class Metadata:
             piece = _PIECE.fullmatch(self._raw[expression])
             yield Note(kind, operand, variable, piece and int(piece[1] or 0), location)
 
-    def place(self, location: str | None) -> Place:
+    def _place(self, location: str | None) -> Place:
         node = self.node
         file = node(node(node(location).get("scope")).get("file")).get("filename", "")
         return Place(file, int(node(location).get("line", 0)))

@@ -19,6 +19,7 @@ from shaderbuild_gpusim.spirv import decoder, pointers
 from shaderbuild_gpusim.spirv.context import Scalars
 from shaderbuild_gpusim.spirv.listing import sites
 from shaderbuild_gpusim.spirv.types import ARRAYS, Laid
+from shaderbuild_trace.forwarding import Forwarding
 from shaderbuild_trace.probes import Marker, Place
 from shaderbuild_trace.source import Doubts
 from shaderbuild_trace.values import COMPONENTS, Change, Leaf
@@ -38,6 +39,7 @@ _NAME = re.compile(r"[^\W\d]\w*")
 class Decoder(decoder.Decoder):
     def __init__(self, doubts: Doubts, index: Index, specialization: Mapping[int, float]) -> None:
         super().__init__(index, specialization)
+        self.context.builder = self._forwarding = Forwarding()
         self._doubts, self._index, self._types = doubts, index, self.context.types
         self._marker, self._sites = Marker(self.context.builder), sites(index)
         self._leaves = functools.cache(self._leaves_of)
@@ -51,6 +53,8 @@ class Decoder(decoder.Decoder):
             self._mark_inputs(function, arguments)
         results = super().inline(function, arguments)
         self._depth -= 1
+        if not self._depth:
+            self._forwarding.drop_unread()
         return results
 
     def _mark_inputs(self, function: int, arguments: Sequence[Any]) -> None:
@@ -92,6 +96,9 @@ class Decoder(decoder.Decoder):
             for id in filter(lambda id: self._is_alias(context.type_of[id]), words):
                 context.values[id] = self._as_number(id)
         found = super()._value(item)
+        is_local = item.op == "OpVariable" and self._storage(item.type) == "Function"
+        if is_local and isinstance(found, pointers.InMemory):
+            self._forwarding.unread[found.pointer.handle] = []
         if item.op == "OpLoad" and self._storage(context.type_of[words[0]]) == _PAYLOAD:
             self._loaded = words[0], item.id
         if item.op == "OpStore" and self._depth > 1 and not self._is_onto_itself(item):

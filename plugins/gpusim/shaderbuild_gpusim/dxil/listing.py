@@ -37,12 +37,12 @@ def read(module: Module) -> dict[str, Body]:
         body = {"": block}
         text = _SWITCH.sub(lambda cases: cases[0].replace("\n", " "), function.body)
         for line in text.split("\n"):
-            if found := _INSTRUCTION.match(line):
-                if "@llvm.dbg." not in line:
-                    block.append(Line(found[1], found[2], found[3].rstrip(), found[4], ordinal))
-                    ordinal += 1
-                elif block:
+            if "@llvm.dbg." in line:
+                if block:
                     block[-1] = block[-1]._replace(notes=(*block[-1].notes, line))
+            elif found := _INSTRUCTION.match(line):
+                block.append(Line(found[1], found[2], found[3].rstrip(), found[4], ordinal))
+                ordinal += 1
             elif found := _LABEL.match(line):
                 block = body[found[1] or found[2]] = []
         # An entry block without a name has a number that only phis show.
