@@ -154,3 +154,18 @@ def test_an_increment_that_loses_updates_is_an_error(project):
         [numthreads(64, 1, 1)] void main(uint i : SV_GroupIndex) { Bins[i % 4]++; }"""
     (found,) = report(with_cases(project, {"a": shader}, {}), "--auto", status=1).diagnostics
     assert (found["code"], found["severity"], found["target"]) == ("data-race", "error", None)
+
+
+def test_both_targets_get_the_same_push_and_specialization_constants(project):
+    shader = """
+        struct Light { float2x2 turn; int id; };
+        struct Pass { uint row; Light lights[2]; };
+        [[vk::push_constant]] Pass pass;
+        [[vk::constant_id(0)]] const uint Step = 3;
+        Light loose[2];
+        RWStructuredBuffer<uint> Out : register(u0);
+        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
+          Out[i] = Step + pass.row + pass.lights[i].id + asuint(loose[i].turn[0][1]);
+        }"""
+    (case,) = report(with_cases(project, {"a": shader}, {}), "--auto").cases
+    assert case["status"] == "passed"

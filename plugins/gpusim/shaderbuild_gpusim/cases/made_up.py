@@ -1,21 +1,22 @@
 """Makes up cases from reflection, with inputs from all zeros to all bits."""
 
+import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from shaderbuild_gpusim import binding
+from shaderbuild_gpusim import binding, fields
 from shaderbuild_gpusim.api import BindingError, Shader
-from shaderbuild_gpusim.cases import heaps
+from shaderbuild_gpusim.cases import filling, heaps
 from shaderbuild_gpusim.cases.contents import Loader
 from shaderbuild_gpusim.cases.run import dispatcher, interfaces
 from shaderbuild_gpusim.cases.schema import Bind, Case, Random
 from shaderbuild_gpusim.rays.schema import Geometry, Instance
 from shaderbuild_gpusim.resources import shape_of
 from shaderbuild_reflect import layout
-from shaderbuild_reflect.model import HEAPS, Resource
+from shaderbuild_reflect.model import HEAPS, Member, Resource
 
 MOST_BOUND = 256  # descriptors of a bounded array
 _RANGES = {
@@ -34,14 +35,15 @@ _ROUNDS = 12  # of filling heaps
 
 def cases(base: Case, shaders: Sequence[Shader]) -> dict[str, Case]:
     """By the name of their inputs. Raises BindingError."""
-    resources = interfaces(shaders)
-    made = {name: _case(base, name, resources) for name in _RANGES}
-    if HEAPS.keys().isdisjoint(resources):
+    made = {name: _case(base, name, shaders) for name in _RANGES}
+    if HEAPS.keys().isdisjoint(interfaces(shaders)):
         return made
     return {name: _with_heaps(made[name], _RANGES[name], shaders) for name in made}
 
 
-def _case(base: Case, name: str, resources: dict[str, Resource]) -> Case:
+def _case(base: Case, name: str, shaders: Sequence[Shader]) -> Case:
+    resources = interfaces(shaders)
+    resources.pop(binding.GLOBALS, None)
     bind: dict[str, Bind | list[Bind]] = {}
     for number, resource in enumerate(sorted(resources.values(), key=lambda each: each.name)):
         if resource.name in HEAPS:
@@ -51,7 +53,36 @@ def _case(base: Case, name: str, resources: dict[str, Resource]) -> Case:
         seeds = range(1000 * number, 1000 * number + count)
         entries = [_bind(resource, replace(_RANGES[name], seed=seed)) for seed in seeds]
         bind[resource.name] = entries if resource.is_array else entries[0]
+    bind |= _globals(shaders, _RANGES[name])
     return replace(base, name=f"auto with {name}", bind=bind, max_steps=_STEPS)
+
+
+def _globals(shaders: Sequence[Shader], random: Random) -> dict[str, Bind]:
+    """One by one, as DXIL's may be push constants or specialization constants in SPIR-V."""
+    reflections, seeds = [shader.reflection for shader in shaders], itertools.count()
+
+    def values(member: Member) -> list[Any]:
+        count = len(fields.offsets_of(member))
+        if member.type == "struct":
+            return [{each.name: values(each) for each in member.members} for _ in range(count)]
+        own, type = replace(random, seed=next(seeds)), fields.scalar_type(member)
+        return list(filling.scalars(own, type, (count,), member.name).tolist())
+
+    blocks = [r for each in reflections for r in each.resources if r.name == binding.GLOBALS]
+    found = {}
+    for member in (member for block in blocks for member in block.members):
+        made = values(member)
+        if member.type == "struct":
+            found[member.name] = Bind(fields=made if member.array else made[0])
+        else:
+            found[member.name] = Bind(data=made)
+    for constant in (c for each in reflections for c in each.specialization_constants):
+        if constant.name in found:
+            default = constant.default
+            found[constant.name] = Bind(
+                data=[float(default) if isinstance(default, str) else default]
+            )
+    return found
 
 
 def _with_heaps(case: Case, random: Random, shaders: Sequence[Shader]) -> Case:
