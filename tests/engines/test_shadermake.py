@@ -104,6 +104,11 @@ def test_a_pdb_is_named_as_the_binary_says(project):
     assert pdb.startswith(b"Microsoft C/C++ MSF")
 
 
+def test_permutations_with_equal_code_keep_a_pdb_each(project):
+    make(tree(project, "flat_ps.hlsl -T ps -D IDLE={0,1}"), "-p DXIL -B --PDB")
+    assert len([name for name in visible(project) if name.endswith(".pdb")]) == 2
+
+
 def test_platforms_share_a_folder_and_each_removes_its_own_orphans(project):
     tree(project).write({"build/mine.txt": "kept"})
     make(project, "-p DXIL -H --flatten")

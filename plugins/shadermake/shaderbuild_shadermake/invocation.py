@@ -59,7 +59,8 @@ class Invocation:
         flags = self.flags
         args = [word for name, words in _SWITCHES.items() if name in flags for word in words]
         if "PDB" in flags or "embedPDB" in flags:
-            args += ["-Zi", "-Zsb"]
+            # Named by their code alone, permutations with equal code would have one PDB.
+            args += ["-Zi", "-Zss" if "PDB" in flags and self.target == "dxil" else "-Zsb"]
         if "embedPDB" in flags:
             args.append("-Qembed_debug")
         # `defines` cannot hold a macro with parameters.
