@@ -21,7 +21,7 @@ _PER_SOURCE = ("source", "dir", "name", "stem", "entry", "stage", "target", "ext
 
 def is_inside(path: str) -> bool:
     """Whether a path is a plain relative one that every system can store."""
-    return not _BAD_PATH.search(path) and path != INDEX
+    return not _BAD_PATH.search(path) and path.casefold() != INDEX
 
 
 class Namer:

@@ -104,6 +104,8 @@ def test_packages_are_cached_and_follow_the_manifest(project):
         ('pack = "../a"', "`pack`: `../a` is no plain name"),
         ('header = "a.h"\nsymbol = "2{hash}{target}"', "is no C name"),
         ('header = "a.h"\nsymbol_type = "int x; char"', "`symbol_type` must name a C type"),
+        ('header = "a.h"\nsymbol_type = "uint32_t"', "must name a C type of one byte"),
+        ('pack = "Index.json"', "`Index.json` is no plain name"),
         ('pack = "a"\npack_alignment = 24', "must be a power of two"),
     ],
 )

@@ -10,6 +10,8 @@ from shaderbuild.naming import fill
 from shaderbuild.project import MANIFEST, Project
 
 _MAX_ALIGNMENT = 1 << 16
+# An array of these would compile, with a byte in each element.
+_WIDE = re.compile(r"(16|32|64)(_t)?$|\b(u?short|u?long|u?int|unsigned|[dq]?word)$", re.I)
 
 
 def groups(project: Project, artifacts: Sequence[Artifact]) -> Iterator[Group]:
@@ -89,7 +91,7 @@ def _symbols(
 
 def _c_type(artifact: Artifact) -> str:
     name: str = artifact.shader.options["symbol_type"]
-    if not re.fullmatch(r"[A-Za-z_][\w: ]*", name, re.ASCII):
+    if not re.fullmatch(r"[A-Za-z_][\w: ]*", name, re.ASCII) or _WIDE.search(name):
         raise UsageError(f"{artifact.shader.place}: `symbol_type` must name a C type of one byte")
     return name
 
