@@ -40,6 +40,7 @@ class Outputs:
         self.contested: set[str] = set()  # due to change for one entry while another names them
         self._settling: dict[str, dict[str, bytes]] = {}  # what `contenders` gave
         self._built: set[str] = set()  # the other entries are outside this build's filter
+        self._no_twins = False  # known until a new name comes, so that a save searches nothing
         self._store = store
         self._owners = Counter(path for item in self.published.values() for path in item.files)
         self._dropped: set[str] = set()
@@ -148,7 +149,8 @@ class Outputs:
 
     def _twins(self) -> list[str]:
         """Paths that are one file on Windows."""
-        if len(set(map(str.casefold, self._owners))) == len(self._owners):
+        if self._no_twins or len(set(map(str.casefold, self._owners))) == len(self._owners):
+            self._no_twins = True
             return []
         folded = Counter(map(str.casefold, owned := +self._owners))
         return [path for path in owned if folded[path.casefold()] > 1]
@@ -191,8 +193,10 @@ class Outputs:
             self._dropped.update(old.files)
         if item:
             self.published[name] = item
-            for path in item.files:
+            for path, digest in item.files.items():
                 self._owners[path] += 1
+                if self._no_twins and not (old and path in old.files):
+                    self._no_twins = digest.hex() in path
         self.stale_index = True
 
     def _write(self, path: str, data: bytes, digest: bytes) -> None:

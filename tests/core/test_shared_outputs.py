@@ -100,5 +100,7 @@ def test_a_watch_reports_a_clash_until_it_is_mended(sharing):
         sharing.write({"a.hlsl.note": "own.txt two"})
         watch.next(lambda summary: not summary.diagnostics)
         assert shared(sharing) == "one"
+        sharing.write({"a.hlsl.note": "SHARED.txt two"})
+        watch.next(lambda summary: summary.diagnostics)
         sharing.write(notes("three"))
         watch.next(lambda summary: not summary.diagnostics and shared(sharing) == "three")
