@@ -553,3 +553,18 @@ def test_a_store_at_a_varying_index_is_seen_at_a_fixed_one(project):
     one_case(project, shader, "bind.Out.data = [1]")
     (trace,) = by_target(project, "-k", "it", "--target", "spirv").values()
     assert values(trace, 5, file="a.hlsl") == [("x", 51)]
+
+
+def test_a_parameter_that_changes_first_thing_in_a_branch(project):
+    shader = """
+        RWStructuredBuffer<int> Out;
+        void note(int p) {
+          if (p & 1) {
+            p = 3;
+            Out[0] += p;
+          }
+        }
+        [numthreads(1, 1, 1)] void main() { note(Out[0]); }"""
+    one_case(project, shader, "bind.Out.data = [1]")
+    (trace,) = by_target(project, "-k", "it", "--target", "dxil").values()
+    assert values(trace, 5, "held", "a.hlsl") == [("p", 3)]

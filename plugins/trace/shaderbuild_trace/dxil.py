@@ -72,6 +72,8 @@ class Decoder(decoder.Decoder):
                 self._stores[pointer.handle] = self._views[local]
                 self._mark_whole(pointer, None, declared)
         self._parameters.clear()
+        if line.leading and self._metadata.calls(line.debug)[0]:
+            self._registers.lead(line, place)
         if not _BOOKKEEPING.match(f"{line.opcode} {line.text}"):
             self._marker.reach(place)
             self._registers.mark_held(place)

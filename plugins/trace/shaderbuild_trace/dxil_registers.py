@@ -31,6 +31,13 @@ class Registers:
         self._held: dict[tuple[str, str], tuple[Leaf, Value]] = {}
         self.outermost: list[listing.Line] = []  # the first block of the function under way
 
+    def lead(self, line: listing.Line, place: Place) -> None:
+        """A change to a by-value parameter may be the first thing in its block."""
+        for note in self._metadata.notes("\n".join(line.leading)):
+            node = self._metadata.node(note.variable)
+            if note.kind == "value" and "arg" in node and is_local(node):
+                self._mark_value(note, line, place)
+
     def before(self, line: listing.Line, place: Place) -> None:
         if line.opcode == "br":
             self._held.clear()
@@ -38,7 +45,7 @@ class Registers:
             self._statement = self._marker.builder.block, place
 
     def after(self, line: listing.Line, place: Place) -> None:
-        for note in (note for text in line.notes for note in self._metadata.notes(text)):
+        for note in self._metadata.notes("\n".join(line.notes)):
             if note.kind == "value" and note.operand.startswith("%dx.types.ResRet"):
                 self._mark_texel(note, line, place)
             elif note.kind == "value":

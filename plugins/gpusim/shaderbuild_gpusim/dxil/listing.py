@@ -24,6 +24,7 @@ class Line(NamedTuple):
     debug: str | None
     ordinal: int
     notes: tuple[str, ...] = ()  # the calls to `llvm.dbg` that follow it
+    leading: tuple[str, ...] = ()  # and those before it, if it starts a block
 
 
 Body = dict[str, list[Line]]
@@ -34,14 +35,18 @@ def read(module: Module) -> dict[str, Body]:
     bodies, ordinal = {}, 0
     for name, function in module.functions.items():
         block: list[Line] = []
-        body = {"": block}
+        body, leading = {"": block}, list[str]()
         text = _SWITCH.sub(lambda cases: cases[0].replace("\n", " "), function.body)
         for line in text.split("\n"):
             if "@llvm.dbg." in line:
                 if block:
                     block[-1] = block[-1]._replace(notes=(*block[-1].notes, line))
+                else:
+                    leading.append(line)
             elif found := _INSTRUCTION.match(line):
-                block.append(Line(found[1], found[2], found[3].rstrip(), found[4], ordinal))
+                own = found[1], found[2], found[3].rstrip(), found[4]
+                block.append(Line(*own, ordinal, (), tuple(leading)))
+                leading.clear()
                 ordinal += 1
             elif found := _LABEL.match(line):
                 block = body[found[1] or found[2]] = []
