@@ -7,6 +7,7 @@ from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild_backend_dxil import container, payloads
 from shaderbuild_backend_dxil.sign import sign
 from shaderbuild_frontend_hlsl import compile as hlsl
+from shaderbuild_frontend_hlsl import messages
 from shaderbuild_frontend_hlsl.dxc import Output
 
 _MISFIT = "is not compatible with shader"
@@ -14,7 +15,13 @@ _PART_HEADER = 8
 
 
 def sliced(request: Request) -> Result:
-    return hlsl.sliced(request, _finish, request.params["args"])
+    """An eighth of DXC's time goes on tracking lines, which only the optimiser's warnings need."""
+    args = request.params["args"]
+    quick = hlsl.sliced(request, _finish, [*args, "-fdisable-loc-tracking"])
+    warnings = quick.products.get("warnings")
+    if quick.products and (not warnings or all(each.line for each in messages.unpack(warnings))):
+        return quick
+    return hlsl.sliced(request, _finish, args)  # which also serves a DXC without that flag
 
 
 def reference(request: Request) -> Result:
