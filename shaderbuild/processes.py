@@ -5,11 +5,10 @@ import subprocess
 import sys
 import time
 
+from shaderbuild import allocator
+
 # Ctrl-C reaches the whole process group, and is the coordinator's to handle.
 _CODE = "import signal; signal.signal(2, signal.SIG_IGN); import shaderbuild.worker as w; w.main()"
-# Compilers churn through memory, so keep it, in huge pages.
-_MALLOC = {"hugetlb": 1, "top_pad": 8 << 20, "trim_threshold": 1 << 27, "mmap_threshold": 16 << 20}
-_ALLOCATOR = ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items())
 _MOST_SPARES = 4
 _SPARE_SECONDS = 2  # later, the code that they have imported may be out of date
 _STARTED = time.monotonic()
@@ -46,5 +45,5 @@ def _start() -> "subprocess.Popen[bytes]":
         [sys.executable, "-P", "-c", _CODE],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={"GLIBC_TUNABLES": _ALLOCATOR, **os.environ},
+        env=allocator.environment() | os.environ,
     )

@@ -14,7 +14,7 @@ from msgspec import ValidationError
 from msgspec.msgpack import Decoder, decode, encode
 from msgspec.structs import replace
 
-from shaderbuild import disk, localcode, messages
+from shaderbuild import allocator, disk, localcode, messages
 from shaderbuild.api import Diagnostic, Request, Result
 from shaderbuild.errors import UsageError
 from shaderbuild.facts import Facts
@@ -30,6 +30,7 @@ def main() -> None:
     # What a stage or its child reads or prints must not touch the pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    allocator.spare_children()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, inbox), daemon=True).start()
     gc.freeze()

@@ -1,5 +1,6 @@
 """The plugin API from outside: the guide's examples, and those in examples/plugins."""
 
+import ctypes.util
 import io
 import json
 import os
@@ -295,3 +296,27 @@ def test_sets_in_params_keep_their_key_and_dicts_their_order(project):
     assert "look" in project.stages_run()
     project.env["PYTHONHASHSEED"] = "2"
     assert project.stages_run() == []
+
+
+ALLOCATORS = """
+import subprocess
+from shaderbuild.api import Result, Stage
+from shaderbuild.hooks import hook
+
+def maps(request):
+    own, tools = open("/proc/self/maps", "rb").read(), subprocess.check_output(["cat", "/proc/self/maps"])
+    return Result({"maps": bytes([b"mimalloc" in own, b"mimalloc" in tools])}, publish={"maps": "maps"})
+
+@hook
+def shaderbuild_stages(project, shader):
+    return [Stage("maps", maps, ("binary",), ("maps",))]
+"""
+
+
+def test_workers_use_mimalloc_and_their_tools_do_not(project):
+    if not ctypes.util.find_library("mimalloc"):
+        pytest.skip("needs mimalloc")
+    manifest = '[project]\ntargets = ["dxil"]\nplugins = ["p.py"]\n[[shader]]\nsource = "a.hlsl"\nstage = "cs"'
+    source = "[numthreads(1, 1, 1)] void main() {}"
+    project.write({"shaderbuild.toml": manifest, "p.py": ALLOCATORS, "a.hlsl": source}).build()
+    assert (project.out / "maps").read_bytes() == b"\1\0"
