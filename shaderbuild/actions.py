@@ -91,6 +91,10 @@ class Cache:
         ]
         return None if any(None in each.values() for each in loaded) else loaded
 
+    def input_bytes(self, action: Action) -> int:
+        named = (each for inputs in action.description.inputs for each in inputs.items())
+        return sum(len(self.store.get(value) or b"") for name, value in named if name not in GIVEN)
+
     def whole(self, outcome: Outcome) -> bool:
         return all(self.store.get(digest) is not None for digest in outcome.products.values())
 

@@ -113,7 +113,8 @@ class Builder:
         self._partial.pop(node, None)
 
     def _start(self, node: Node, steps: Steps, first: bool, careful: bool = False) -> None:
-        job = self.pending[node] = Job(self._retrying(node, steps), careful)
+        timed = name_of(node) in self._records
+        job = self.pending[node] = Job(self._retrying(node, steps), careful, timed)
         self._scheduler.add(job, first)
 
     def _retrying(self, node: Node, steps: Steps) -> Steps:

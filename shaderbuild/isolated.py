@@ -19,7 +19,7 @@ class Isolated:
         return self._pool.cold()
 
     def run(self, call: Call) -> Reply:
-        self._pool.give(self._pool.everyone()[0], None, call)
+        self._pool.give(self._pool.everyone()[0], None, call, long=True)
         while not self._replies:
             self._pool.wait(PATROL_SECONDS)
         reply = self._replies.pop()

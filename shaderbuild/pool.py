@@ -29,6 +29,7 @@ class Worker(Generic[T]):
     def __init__(self, inbox: "queue.SimpleQueue[tuple[Worker[T], bytes | None] | None]") -> None:
         self.process = processes.take()
         self.tasks: deque[T] = deque()  # the first is running
+        self.long = False  # the last is, so nothing should wait behind it
         self.since = 0.0
         self.verdict: Result | None = None  # why we killed it
         self.so_far: list[Diagnostic] = []  # what the running action had found
@@ -89,8 +90,9 @@ class Pool(Generic[T]):
         self._setup = setup
 
     def free(self, depth: int) -> Worker[T] | None:
-        """A worker with fewer than `depth` tasks."""
-        best = min(self._workers, key=lambda worker: len(worker.tasks), default=None)
+        """A worker with fewer than `depth` tasks, none of them long."""
+        able = [worker for worker in self._workers if not (worker.tasks and worker.long)]
+        best = min(able, key=lambda worker: len(worker.tasks), default=None)
         if (best is None or best.tasks) and len(self._workers) < self.size:
             best = self._start()
         return best if best and len(best.tasks) < depth else None
@@ -112,10 +114,11 @@ class Pool(Generic[T]):
         worker.send(msgspec.structs.replace(self._setup, trail=worker.trail))
         return worker
 
-    def give(self, worker: Worker[T], task: T, call: Call) -> None:
+    def give(self, worker: Worker[T], task: T, call: Call, long: bool) -> None:
         if not worker.tasks:
             worker.since = time.monotonic()
         worker.tasks.append(task)
+        worker.long = long
         worker.send(call)
 
     def cold(self) -> bool:

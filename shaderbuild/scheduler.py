@@ -18,6 +18,10 @@ from shaderbuild.pool import PATROL_SECONDS, Pool, Worker
 _RERUNS = 3  # of an action whose worker is killed, or whose files change under it
 _QUEUED_PER_WORKER = 3  # so that a worker does not wait for us between small actions
 _HITS_PER_TURN = 200
+# The last jobs start together, so that a long compile among them is not left to run alone.
+_LAST_JOBS_PER_WORKER = 64
+_LONG_BYTES = 4000  # of a compile's input
+_BY_SIZE = 1 << 62  # ranks after every job's
 
 Steps = Generator[Action, tuple[Outcome, bool], None]
 """The bool says that the action ran for this job."""
@@ -28,23 +32,25 @@ class Lost(Exception):
 
 
 class Job:
-    __slots__ = ("cancelled", "careful", "rank", "started", "steps")
+    __slots__ = ("cancelled", "careful", "rank", "started", "steps", "task", "timed")
 
-    def __init__(self, steps: Steps, careful: bool = False) -> None:
+    def __init__(self, steps: Steps, careful: bool = False, timed: bool = False) -> None:
         self.steps = steps
+        self.timed = timed  # it was added in order of the time that it is known to take
         self.careful = careful  # accept a stored outcome only with all its products
         self.rank = 0  # the lowest goes first; below zero it is urgent
         self.cancelled = self.started = False
+        self.task: _Task | None = None
 
 
 class _Task:
-    __slots__ = ("action", "given", "jobs", "runs")
+    __slots__ = ("action", "given", "jobs", "long", "runs")
 
     def __init__(self, action: Action) -> None:
         self.action = action
         self.jobs: list[Job] = []
         self.runs = 0
-        self.given = False
+        self.given = self.long = False
 
     def unwanted(self) -> bool:
         return all(job.cancelled for job in self.jobs)
@@ -80,6 +86,8 @@ class Scheduler:
         if first:
             job.rank = -next(self._count)
             self._waiting.appendleft(job)
+            if job.task:
+                self._queue(job.task, job)
         else:
             job.rank = next(self._count)
             self._waiting.append(job)
@@ -111,10 +119,14 @@ class Scheduler:
         """Whether the next job should start."""
         if not self._waiting or self._waiting[0].rank < 0:
             return bool(self._waiting)
-        enough = len(self._ready) >= self.pool.size * _QUEUED_PER_WORKER
-        return not (enough or any(helper.full() for helper in self.helpers))
+        last = len(self._waiting) <= self.pool.size * _LAST_JOBS_PER_WORKER
+        return (last or not self._plenty()) and not any(helper.full() for helper in self.helpers)
+
+    def _plenty(self) -> bool:
+        return len(self._ready) >= self.pool.size * _QUEUED_PER_WORKER
 
     def _advance(self, job: Job, answer: tuple[Outcome, bool] | Lost | None) -> None:
+        job.task = None
         if job.cancelled:
             return
         try:
@@ -130,8 +142,9 @@ class Scheduler:
             return
         task = self._tasks.get(action.key) or self._tasks.setdefault(action.key, _Task(action))
         task.jobs.append(job)
+        job.task = task
         if len(task.jobs) > 1 or not self._lend(task, 0):
-            self._queue(task, job.rank)
+            self._queue(task, job)
 
     def _lend(self, task: _Task, first: int) -> bool:
         """Offer it to the helpers, from number `first` on."""
@@ -147,10 +160,15 @@ class Scheduler:
         if reply or not self._lend(task, number + 1):
             self._done(task, reply, self.helpers[number].runs_actions)
 
-    def _queue(self, task: _Task, rank: int) -> None:
+    def _queue(self, task: _Task, job: Job) -> None:
         # An urgent job queues a known task a second time. `_dispatch` skips what is left over.
-        if len(task.jobs) == 1 or rank < 0:
-            heapq.heappush(self._ready, (rank, next(self._count), task))
+        if (rank := job.rank) > 0 and len(task.jobs) > 1:
+            return
+        if rank > 0 and task.action.step.stage.compiles and not self._waiting:
+            size = self.cache.input_bytes(task.action)
+            task.long = size > _LONG_BYTES
+            rank = rank if job.timed else _BY_SIZE - size
+        heapq.heappush(self._ready, (rank, next(self._count), task))
 
     def _dispatch(self) -> None:
         while self._ready:
@@ -162,7 +180,7 @@ class Scheduler:
                 del self._tasks[task.action.key]
                 continue
             # Near the end, and for urgent work, nothing queues behind what may be a long compile.
-            plenty = self._waiting and self._ready[0][0] > 0
+            plenty = (self._waiting or self._plenty()) and self._ready[0][0] > 0
             worker = self.pool.free(_QUEUED_PER_WORKER if plenty else 1)
             if worker is None:
                 return
@@ -178,7 +196,7 @@ class Scheduler:
         task.given = True
         step = task.action.step
         call = Call(step.recipe, step.stage.tools, inputs, self.cache.files.epoch)
-        self.pool.give(worker, task, call)
+        self.pool.give(worker, task, call, task.long)
 
     def _done(self, task: _Task, reply: Reply | None, ran: bool = True) -> None:
         if not task.jobs:

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import random
 import re
 import struct
@@ -113,6 +114,26 @@ def test_warnings_stand_where_dxc_puts_them_and_follow_edits(project):
         assert len(expected) == 4 and summary.compiled == compiled
         assert places(summary) == [("include/common.hlsli", *place) for place in expected]
         project.edit("include/common.hlsli", "float2 first", "// Two\n\n  /* more */ float2 first")
+
+
+def test_a_warning_of_the_optimiser_has_its_line(project):
+    source = (
+        "float main(float x : X) : SV_Target {\n  float y = WaveActiveSum(x);\n  return ddx(y);\n}"
+    )
+    project.write({"shaderbuild.toml": PROJECT + shader("a.hlsl"), "a.hlsl": source})
+    said = project.dxc("a.hlsl", "-T", "ps_6_6").messages
+    ((line, column),) = re.findall(r"a.hlsl:(\d+):(\d+): warning: Gradient", said)
+    assert places(project.build()) == [("a.hlsl", int(line), int(column))]
+
+
+def test_the_largest_slice_is_compiled_first(project):
+    sums = {name: "x + " * terms + "1" for name, terms in [("a", 1), ("b", 50), ("c", 9)]}
+    project.write({f"{name}.hlsl": pixel(value) for name, value in sums.items()})
+    project.write({"shaderbuild.toml": PROJECT + shader("*.hlsl"), "include/common.hlsli": ""})
+    project.build("-j", "1", "--profile", "profile.json")
+    events = json.loads((project.root / "profile.json").read_bytes())["traceEvents"]
+    compiled = [each["name"] for each in events if each.get("cat") == "dxil"]
+    assert [re.search(r"(\w)\.hlsl", name)[1] for name in compiled] == ["b", "c", "a"]
 
 
 def test_an_error_in_500_variants_is_shown_once(project):
