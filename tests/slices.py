@@ -10,7 +10,7 @@ from shaderbuild.graph import Graph
 from shaderbuild.project import Project, Settings
 from shaderbuild.store import Store
 from shaderbuild_frontend_hlsl import slicer
-from shaderbuild_frontend_hlsl.slicing import unit
+from shaderbuild_frontend_hlsl.slicing import openings, unit
 
 # Enough text for the short path to apply.
 FILLER = "".join(f"float filler{n}(float x) {{ return {'x + ' * 40}x; }}\n" for n in range(25))
@@ -28,10 +28,10 @@ class Slices:
         return self._run(Facts(self.store, self.scope))
 
     def clean(self):
-        """The same from a new worker with an empty store."""
+        """The same from workers that remember nothing."""
         facts = Facts(self.store, os.urandom(8))
         facts.recall = facts.remember = lambda *_: None
-        with mock.patch.object(unit, "_starts", {}):
+        with mock.patch.object(unit, "_starts", {}), mock.patch.object(openings.Opener, "offer"):
             return self._run(facts)
 
     def _run(self, facts):

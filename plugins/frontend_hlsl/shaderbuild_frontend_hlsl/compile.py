@@ -76,7 +76,7 @@ def _guarded(request: Request, args: Sequence[str], found: list[Diagnostic]) -> 
         for note, line in zip(repair.notes, repair.lines, strict=True)
     ]
     # Only preprocessed text can be repaired, and it has lost what flags and pragmas read of macros.
-    sorted_args, output = flags.sort(args), None
+    sorted_args, output = flags.sort(*args), None
     again = preprocess.preprocess(request, list(args), sorted_args.root_signature)
     if again and not reads_macros(text) and not any("binding-table" in arg for arg in args):
         late = [f"./{posixpath.basename(request.inputs['source'])}", *sorted_args.compile]

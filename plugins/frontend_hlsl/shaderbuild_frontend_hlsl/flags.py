@@ -1,5 +1,6 @@
 """Sorts compiler flags: which may be sliced under, and which only the preprocessor gets."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,18 +41,23 @@ class Flags(NamedTuple):
 
 def check(args: Sequence[str], place: str) -> None:
     """Refuse what we pass ourselves, or what only dxc.exe acts on."""
-    for arg in dict.fromkeys(args):
-        if re.fullmatch(r"[-/][\w-]+ .*", arg) and arg[1] not in "DI":
-            words = ", ".join(f'"{word}"' for word in arg.split())
-            raise UsageError(f"{place}: `args` takes one word an item: write {words}")
-        if arg.startswith("@") or "\0" in arg:
-            raise UsageError(f"{place}: `args` cannot hold {arg!r}: list the flags themselves")
-        for pattern, fix in _OURS.items():
-            if re.fullmatch(f"[-/](?:{pattern})", arg):
-                raise UsageError(f"{place}: remove `{arg}` from `args`: {fix}")
+    for fault in filter(None, map(_fault, args)):
+        raise UsageError(f"{place}: {fault}")
 
 
-def sort(args: Sequence[str]) -> Flags:
+@functools.lru_cache(1024)
+def _fault(arg: str) -> str | None:
+    if re.fullmatch(r"[-/][\w-]+ .*", arg) and arg[1] not in "DI":
+        words = ", ".join(f'"{word}"' for word in arg.split())
+        return f"`args` takes one word an item: write {words}"
+    if arg.startswith("@") or "\0" in arg:
+        return f"`args` cannot hold {arg!r}: list the flags themselves"
+    fixes = (fix for pattern, fix in _OURS.items() if re.fullmatch(f"[-/](?:{pattern})", arg))
+    return next((f"remove `{arg}` from `args`: {fix}" for fix in fixes), None)
+
+
+@functools.lru_cache(256)
+def sort(*args: str) -> Flags:
     early: list[str] = []
     late: list[str] = []
     parse: list[str] = []

@@ -5,7 +5,7 @@ import itertools
 import os
 import posixpath
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence
 
 from shaderbuild import disk
 from shaderbuild.api import Request
@@ -53,11 +53,13 @@ def _unescape(text: str) -> str:
 class Source:
     """One variant's source. `view` says which form of each file DXC is given.
 
-    With `whole`, it is given only the directives of the other files.
+    It is given only the directives of those that `known` accepts.
     """
 
-    def __init__(self, request: Request, view: str = TEXT, whole: Set[str] | None = None) -> None:
-        self._request, self._view, self._whole = request, view, whole
+    def __init__(
+        self, request: Request, view: str = TEXT, known: Callable[[str], bool] | None = None
+    ) -> None:
+        self._request, self._view, self._known = request, view, known
         self.any_case = False
         self._cycles = Cycles()
         self.files: dict[str, bytes | None] = {}  # all that were asked for, in order
@@ -107,7 +109,7 @@ class Source:
             text = self.read(path)
         if text is None:
             return None
-        if self._whole is not None and path not in self._whole:
+        if self._known and self._known(path):
             text = bare.directives(text)
         text = self._cycles.bounded(path, text)
         return _guarded(text, path) if self.any_case and _ONCE.search(text) else text

@@ -74,7 +74,7 @@ def stages(
         tools=used,
         compiles=True,
     )
-    sorted_args = flags.sort(args)
+    sorted_args = flags.sort(*args)
     # Before 6.3 a library exports every function.
     exports_all = shader.stage == "library" and model in ("6_1", "6_2", "6_x")
     if exports_all or shader.stage == "rootsig" or not (options["slice"] and sorted_args.sliceable):
@@ -88,7 +88,7 @@ def stages(
             needs=("source", "defines"),
             makes=("slice", "origins", "preprocessor_warnings"),
             params={
-                "args": [*profile, *includes, *sorted_args.preprocess, *sorted_args.parse],
+                "args": [*profile[:2], *includes, *sorted_args.preprocess, *sorted_args.parse],
                 "check": ["-T", f"{'cs' if entry else 'lib'}_{model}", *sorted_args.parse],
                 "entry": shader.entry if entry else None,
                 "root_signature": macro,

@@ -1,6 +1,6 @@
 """The parts of the slice stage, which `slicer.py` puts together.
 
-A whole run is `preprocess`, then `declarations` (with `constants`), `unit` and `dropped`. After a
-header edit, `expansions` and `runs` shorten the first step, and `unaffected` and `edits` the rest.
-`changes` compares two slices for `explain`.
+A whole run is `preprocess`, then `declarations` (with `constants`), `unit` and `dropped`.
+`openings` shortens the first step for shaders that start alike. After a header edit, `expansions`
+and `runs` do, and `unaffected` and `edits` shorten the rest. `changes` serves `explain`.
 """

@@ -4,7 +4,9 @@ This is no HLSL parser. It knows the outline of a few kinds of declaration, and 
 not know is opaque: always kept, along with all that it mentions.
 """
 
+import copy
 import enum
+import functools
 import itertools
 import re
 from typing import NamedTuple
@@ -44,6 +46,18 @@ class Piece:
         self.text = "".join([" ".join(tokens.items[a:b]) + "\n" for a, b in self._ranges])
         self.uses = set(tokens.items[start:end])
 
+    def head(self) -> str | None:
+        """A function's text before its body, if it plainly has one."""
+        head, brace, _ = self.text.partition("{")
+        return head if brace and head.count("(") == head.count(")") else None
+
+    def outline(self) -> "Piece":
+        if (head := self.head()) is None:
+            return self
+        piece = copy.copy(self)
+        piece.text, piece.uses = head + "{ for ( ; ; ) ; }\n", set(head.split())
+        return piece
+
     def origin(self) -> str:
         """A line for each line of `text`."""
         if not self._origin:
@@ -74,6 +88,18 @@ class Declaration:
         self.names_resource = kind == Kind.TYPE and any(map(_RESOURCE.fullmatch, self.uses))
         if kind in (Kind.UNIFORM, Kind.CONTEXT):
             self.kept = True
+
+    def is_function(self, piece: Piece) -> bool:
+        """Whether it is a function or a method whose body no other code depends on."""
+        return not self.template and (bool(piece.name) or self.kind == Kind.FUNCTION)
+
+    @functools.cached_property
+    def outline(self) -> "Declaration":
+        """With those bodies emptied."""
+        if not any(map(self.is_function, self.pieces)):
+            return self
+        pieces = [piece.outline() if self.is_function(piece) else piece for piece in self.pieces]
+        return Declaration(self.kind, self.names, pieces)
 
 
 class Head(NamedTuple):

@@ -60,11 +60,7 @@ def _parts(unit: Unit) -> list[_Part]:
 
 
 def _outside(owner: Declaration, piece: Piece) -> str:
-    if owner.template or not (piece.name or owner.kind == Kind.FUNCTION):
-        return piece.text
-    head, brace, _ = piece.text.partition("{")
-    in_default_argument = head.count("(") != head.count(")")
-    return piece.text if in_default_argument else head + brace
+    return (owner.is_function(piece) and piece.head()) or piece.text
 
 
 def _kept_unnamed(each: Declaration) -> bool:

@@ -15,8 +15,8 @@ from shaderbuild import disk
 from shaderbuild.api import Request
 from shaderbuild_frontend_hlsl import bare, includes
 from shaderbuild_frontend_hlsl.slicing import runs
+from shaderbuild_frontend_hlsl.slicing.openings import Opener
 from shaderbuild_frontend_hlsl.slicing.runs import Run
-from shaderbuild_frontend_hlsl.tokens import file_named
 
 _LEAST_CHARACTERS = 4_000  # less is preprocessed sooner than it is looked up
 _MOST_SHARED = 2000
@@ -57,18 +57,37 @@ def expand(request: Request, args: Sequence[str], trailer: bytes) -> Expansion:
     name = encode((request.inputs["source"], request.inputs["defines"], args, trailer))
     last = facts.recall(name)
     patched = _patched(request, source, args, trailer, *_LAST.decode(last)) if last else None
-    if patched and (texts := runs.texts(facts, patched)):
-        found = Expansion("".join(texts)[1:], "", source, patched)
-    else:
-        found = whole(source := includes.Source(request, bare.VIEW), args, trailer)
-        text = found.text or ""
-        if len(text) < _LEAST_CHARACTERS or not text.startswith("#line "):
-            return found
-        found = found._replace(runs=[runs.keep(facts, *run) for run in runs.split(text)])
-        if source.any_case or not _plain(found):
-            return found
-    facts.remember(name, encode(([_file(*each) for each in source.files.items()], found.runs)))
+    found = _joined(request, source, patched) or _opened(request, args, trailer)
+    if found.runs and _plain(found):
+        files = [_file(*each) for each in found.source.files.items()]
+        facts.remember(name, encode((files, found.runs)))
     return found
+
+
+def _opened(request: Request, args: Sequence[str], trailer: bytes) -> Expansion:
+    """With the help of another shader's run, if there was one."""
+    opener = Opener(request, args)
+    found = whole(opener.source, args, trailer)
+    if opener.opening:
+        parts = opener.completed(_runs(request, found)) if _plain(found) else None
+        if joined := _joined(request, found.source, parts):
+            return joined
+        found = whole(includes.Source(request, bare.VIEW), args, trailer)
+    if len(text := found.text or "") < _LEAST_CHARACTERS or not text.startswith("#line "):
+        return found
+    parts = _runs(request, found)
+    if _plain(found):
+        opener.offer(found.source.files, parts)
+    return found._replace(runs=parts)
+
+
+def _runs(request: Request, found: Expansion) -> list[Run]:
+    return [runs.keep(request.facts, *run) for run in runs.split(found.text or "")]
+
+
+def _joined(request: Request, source: includes.Source, parts: list[Run] | None) -> Expansion | None:
+    texts = parts and runs.texts(request.facts, parts)
+    return Expansion("".join(texts)[1:], "", source, parts) if texts else None
 
 
 def _patched(
@@ -89,7 +108,7 @@ def _patched(
         if new.digest != old.digest:
             changed[old.path] = new.digest
     main = files[0].path
-    paths = [main if run.file == last[0].file else _path(run.file) for run in last]
+    paths = [main if run.file == last[0].file else run.path for run in last]
     if not now.keys() >= {*paths}:
         return None  # a marker spells a path in a way that we cannot match
     if not (places := [at for at, path in enumerate(paths) if path in changed]):
@@ -103,7 +122,8 @@ def _patched(
     flags = (request.facts.scope, args, request.inputs["defines"])
     key = disk.digest(encode((flags, start, headers)))
     if start is None or key not in _shared:
-        probe = whole(includes.Source(request, bare.VIEW, changed.keys()), args, trailer)
+        partial = includes.Source(request, bare.VIEW, lambda path: path not in changed)
+        probe = whole(partial, args, trailer)
         fresh = runs.split(probe.text or "")
         if not _plain(probe) or [file for file, _ in fresh] != [run.file for run in last]:
             return None
@@ -116,7 +136,7 @@ def _patched(
 
 def _plain(found: Expansion) -> bool:
     """Whether its code had no effect but its own expansion."""
-    if found.messages or found.text is None or _COUNTED in found.text:
+    if found.messages or found.text is None or _COUNTED in found.text or found.source.any_case:
         return False
     return not any(map(found.source.mentions, _STATEFUL))
 
@@ -132,8 +152,3 @@ def _file(path: str, text: bytes | None) -> _File:
     if text is None:
         return _File(path, disk.MISSING, disk.MISSING)
     return _File(path, disk.digest(text), disk.digest(bare.directives(text)))
-
-
-@functools.lru_cache(256)
-def _path(marker: str) -> str:
-    return includes.tidy(file_named(marker))

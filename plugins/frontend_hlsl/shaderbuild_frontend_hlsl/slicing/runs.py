@@ -1,11 +1,14 @@
 """Preprocessed text in runs, which shaders and builds share through the store."""
 
+import functools
 import itertools
 import re
 from typing import NamedTuple
 
 from shaderbuild import disk
 from shaderbuild.facts import Facts
+from shaderbuild_frontend_hlsl import includes
+from shaderbuild_frontend_hlsl.tokens import file_named
 
 _MARKER = "\n#line "
 _FILE = re.compile(r'\d+ "(.*)"')
@@ -22,6 +25,10 @@ class Run(NamedTuple):
     digest: bytes
     line: int  # its first
     blank: bool
+
+    @property
+    def path(self) -> str:
+        return _path(self.file)
 
 
 def split(text: str) -> list[tuple[str, str]]:
@@ -49,6 +56,11 @@ def texts(facts: Facts, runs: list[Run]) -> list[str] | None:
             _hold(run.digest, text := data.decode())
         found.append(text)
     return found
+
+
+@functools.lru_cache(256)
+def _path(marker: str) -> str:
+    return includes.tidy(file_named(marker))
 
 
 def _hold(digest: bytes, text: str) -> None:

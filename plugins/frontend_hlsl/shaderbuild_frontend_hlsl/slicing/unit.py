@@ -200,20 +200,21 @@ class Unit(Link):
 class Reach:
     """The declarations and methods that some roots lead to."""
 
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, unit: Unit, bodies: Set[int] | None = None) -> None:
+        """With `bodies`, the other declarations are taken in outline."""
+        self._unit, self._bodies = unit, bodies
         self.numbers: set[int] = set()
         self.names: set[str] = set()
         self._unused: dict[str, list[Piece]] = {}  # by name: methods of structs that were reached
 
     def add(self, numbers: Iterable[int], names: Iterable[str] = ()) -> None:
-        declarations, named = self._unit.declarations, self._unit.named
+        named = self._unit.named
         found, uses = set(numbers) - self.numbers, set(names)
         while found or uses:
             self.numbers |= found
-            for number in found:
-                uses |= declarations[number].uses
-                for method in declarations[number].methods:
+            for each in self._declarations(found):
+                uses |= each.uses
+                for method in each.methods:
                     if method.name in self.names:
                         uses |= method.uses
                     else:
@@ -230,10 +231,13 @@ class Reach:
 
     def pieces(self) -> list[Piece]:
         """In source order."""
-        declarations, names = self._unit.declarations, self.names
         return [
             piece
-            for number in sorted(self.numbers)
-            for piece in declarations[number].pieces
-            if not piece.name or piece.name in names
+            for each in self._declarations(sorted(self.numbers))
+            for piece in each.pieces
+            if not piece.name or piece.name in self.names
         ]
+
+    def _declarations(self, numbers: Iterable[int]) -> list[Declaration]:
+        every, bodies = self._unit.declarations, self._bodies
+        return [every[n] if bodies is None or n in bodies else every[n].outline for n in numbers]
