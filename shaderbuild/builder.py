@@ -4,14 +4,15 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 from msgspec.msgpack import encode
-from msgspec.structs import replace
 
 from shaderbuild import disk, index
 from shaderbuild.actions import Action, Outcome
 from shaderbuild.api import Artifact, Diagnostic, Group, Stage
 from shaderbuild.graph import GIVEN, Graph, Step, is_maker
 from shaderbuild.index import Published
+from shaderbuild.options import judge
 from shaderbuild.outputs import Outputs
+from shaderbuild.pool import blame
 from shaderbuild.scheduler import Job, Lost, Scheduler, Steps
 from shaderbuild.state import Record, State
 
@@ -324,10 +325,9 @@ def _severities(node: Node) -> dict[str, str]:
 def _judged(diagnostics: list[Diagnostic], stage: Stage, node: Node) -> Iterator[Diagnostic]:
     """With the manifest's severities. Stored ones lack them, so a change to them reruns nothing."""
     for found in diagnostics:
-        if found.code == "compiler-crash" and not stage.tools:  # it runs no compiler
-            message = found.message.replace("the compiler", f"stage `{stage.name}`")
-            yield replace(found, message=message)
+        if found.code == "compiler-crash" and (isinstance(node, Group) or not stage.tools):
+            yield blame(found, stage.name)
         elif found.code in _FIXED_SEVERITY:
             yield found
-        elif (severity := _severities(node).get(found.code, found.severity)) != "off":
-            yield replace(found, severity=severity)
+        else:
+            yield from judge([found], _severities(node))

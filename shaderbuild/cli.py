@@ -9,7 +9,7 @@ from shaderbuild.api import Option
 from shaderbuild.commands import BUILDING, printing
 from shaderbuild.errors import UsageError
 from shaderbuild.files import Files, resolve
-from shaderbuild.plugins import Plugins
+from shaderbuild.plugins import Plugins, loaded
 from shaderbuild.project import MANIFEST, Project, Settings
 
 # As `module:name` in `commands`, in the order of --help.
@@ -29,7 +29,7 @@ def run() -> None:
 
 def _run(words: list[str]) -> None:
     name, *rest = words or [""]
-    plugins = Plugins()
+    plugins = loaded({})
     # A project's plugin files run only for a command or a flag that nothing installed has.
     if name and not name.startswith("-") and not _understands(plugins, name, rest):
         folders = (each for each in (*rest, ".") if os.path.isfile(os.path.join(each, MANIFEST)))

@@ -22,6 +22,9 @@ HAS_LINKS = b"links"
 MAX_FILE_BYTES = 1 << 30
 
 Signature = tuple[int, ...]
+Known = dict[str, tuple[Signature | None, bytes]]
+"""For each path, its digest and the metadata that vouches for it, if any does."""
+
 signature_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 _TICK = 25_000_000  # above the timer interval of Linux and Windows

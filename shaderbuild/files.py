@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import IO
 
 from shaderbuild import disk
-from shaderbuild.disk import MISSING, Signature
+from shaderbuild.disk import MISSING, Known, Signature
 
 UNREADABLE = b"?"
 _LARGE = 4 << 20
-
-Known = dict[str, tuple[Signature | None, bytes]]
-"""For each path, its digest and the metadata that vouches for it, if any does."""
 
 resolve: Callable[[str], Callable[..., object]] = functools.cache(pkgutil.resolve_name)
 

@@ -5,7 +5,7 @@ import graphlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.msgpack import encode
@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 from shaderbuild import disk, variants
 from shaderbuild.api import Artifact, Group, Shader, Stage
 from shaderbuild.codedigest import Code
-from shaderbuild.errors import UsageError
+from shaderbuild.errors import UsageError, near
 from shaderbuild.messages import Recipe
 from shaderbuild.naming import Declared, check_declared
 from shaderbuild.options import spell
@@ -50,6 +50,16 @@ class Chain(Struct, eq=False):
     beside: dict[str, str]  # the suffixes of the products that are published beside the binary
 
 
+class _Wiring(NamedTuple):
+    """What decides a stage's place in its chain."""
+
+    name: str
+    needs: tuple[str, ...]
+    makes: tuple[str, ...]
+    after: tuple[str, ...]
+    optional: bool
+
+
 class Graph:
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -65,6 +75,8 @@ class Graph:
         self.all_groups: list[Group] = [group for group in groups if group.members]
         check_declared(self.artifacts, self.declared(self.all_groups))
         _check_names(self.all_groups)
+        if len(self.selected) == len(self.artifacts):
+            _check_publish(self.chains)
         self.groups = [g for g in self.all_groups if all(m.selected for m in g.members)]
         self.groups_of: dict[Artifact, list[Group]] = {}
         for group in self.groups:
@@ -178,6 +190,17 @@ def _steady(params: Any) -> Any:
     return _steady({name: getattr(params, name) for name in fields}) if fields else params
 
 
+def _check_publish(chains: dict[Shader, Chain]) -> None:
+    """A product may be absent only under this config, so only a near miss is refused."""
+    products = frozenset[str]().union(*(chain.products for chain in chains.values()))
+    for shader in chains:
+        for name in sorted(shader.options["publish"].keys() - products):
+            if close := near(name, list(products), 0.8):
+                raise UsageError(
+                    f"{shader.place}: `publish`: unknown product `{name}`: did you mean `{close}`?"
+                )
+
+
 def _check_names(groups: list[Group]) -> None:
     named: dict[str, Group] = {}
     for group in groups:
@@ -192,6 +215,13 @@ def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:
         raise UsageError(f"two stages have one name among {[stage.name for stage in stages]}")
     if not any("binary" in stage.makes for stage in stages):
         raise UsageError(f"{shader.place}: no plugin builds {shader.suffix} for {shader.target}")
+    wiring = (_Wiring(s.name, (*s.needs,), (*s.makes,), (*s.after,), s.optional) for s in stages)
+    return [named[name] for name in _order(*wiring)]
+
+
+@functools.lru_cache(64)
+def _order(*stages: _Wiring) -> list[str]:
+    named = {stage.name for stage in stages}
     sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
     for index, stage in enumerate(stages):
         sorter.add(stage.name, *(name for name in stage.after if name in named))
@@ -209,12 +239,12 @@ def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:
             earlier = (s for s in stages[:index] if is_maker(s) and s.makes[0] == stage.makes[0])
             sorter.add(stage.name, *(other.name for other in earlier))
     try:
-        return [named[name] for name in sorter.static_order()]
+        return list(sorter.static_order())
     except graphlib.CycleError as error:
         raise UsageError(f"stages need each other: {' -> '.join(error.args[1])}") from None
 
 
-def is_maker(stage: Stage) -> bool:
+def is_maker(stage: Stage | _Wiring) -> bool:
     """Whether it makes its first product from nothing, rather than rewriting it."""
     return bool(stage.makes) and stage.makes[0] not in stage.needs
 

@@ -13,7 +13,6 @@ from shaderbuild import disk
 _STAMPS_KEPT = 64
 _MOST_SAVED = 16  # files that every later no-op would read again
 
-Seen = dict[str, tuple[disk.Signature | None, bytes]]
 Views = dict[str, dict[str, bytes]]
 """For the files that matter only through views, each view's digest."""
 
@@ -44,7 +43,7 @@ def stamp(
     arguments: list[str],
     folder: str,
     names: list[str],
-    observed: list[tuple[str, Seen, Views]],
+    observed: list[tuple[str, disk.Known, Views]],
     out: str,
     err: str,
 ) -> None:
@@ -64,7 +63,7 @@ def stamp(
         pass  # The next build takes the long way.
 
 
-def _root(root: str, seen: Seen, views: Views) -> tuple[str, list[str], bytes, Readable]:
+def _root(root: str, seen: disk.Known, views: Views) -> tuple[str, list[str], bytes, Readable]:
     trusted, readable = {}, []
     for path, (sign, digest) in seen.items():
         if sign and path not in views:

@@ -31,8 +31,8 @@ def installed() -> dict[str, ModuleType]:
 class Plugins:
     """`local` holds the text of each plugin file, by its absolute path."""
 
-    def __init__(self, local: dict[str, bytes] | None = None) -> None:
-        self.local = local or {}
+    def __init__(self, local: dict[str, bytes]) -> None:
+        self.local = local
         self.modules = installed() | localcode.load(self.local)
         self._manager = pluggy.PluginManager("shaderbuild")
         self._manager.add_hookspecs(hooks)
@@ -68,6 +68,13 @@ class Plugins:
     def hooks_of(self, name: str) -> list[str]:
         callers = self._manager.get_hookcallers(self.modules[name]) or []
         return [caller.name.removeprefix("shaderbuild_") for caller in callers]
+
+
+_without_files = functools.cache(lambda: Plugins({}))
+
+
+def loaded(local: dict[str, bytes]) -> Plugins:
+    return Plugins(local) if local else _without_files()
 
 
 @contextlib.contextmanager

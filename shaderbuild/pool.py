@@ -22,6 +22,7 @@ from shaderbuild.worker import failure
 T = TypeVar("T")
 PATROL_SECONDS = 0.2
 _KILLED = (-9, -15)
+_USUAL_CAUSES = "look for an include cycle or a huge unrolled loop, or "
 _REPLY = msgspec.msgpack.Decoder(Reply)
 
 
@@ -198,9 +199,16 @@ class Pool(Generic[T]):
             worker.verdict = failure(
                 "compiler-crash",
                 f"the compiler {cause} and was stopped",
-                f"look for an include cycle or a huge unrolled loop, or raise `{key}` in [project]",
+                f"{_USUAL_CAUSES}raise `{key}` in [project]",
             )
             worker.stop()
+
+
+def blame(crash: Diagnostic, stage: str) -> Diagnostic:
+    """Reworded for a stage that is no compiler."""
+    message = crash.message.replace("the compiler", f"stage `{stage}`")
+    fix = crash.help and crash.help.removeprefix(_USUAL_CAUSES)
+    return msgspec.structs.replace(crash, message=message, help=fix)
 
 
 def _cause(status: int) -> str:

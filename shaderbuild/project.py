@@ -13,7 +13,7 @@ from shaderbuild.api import Target
 from shaderbuild.errors import UsageError, suggest
 from shaderbuild.files import Files
 from shaderbuild.options import Layer, Options, convert
-from shaderbuild.plugins import Plugins
+from shaderbuild.plugins import loaded
 from shaderbuild.text import decode
 
 MANIFEST = "shaderbuild.toml"
@@ -42,7 +42,7 @@ class Project:
         self.memo: dict[str, Any] = {}  # for plugins: lives as long as this reading of the manifest
         self.globbed: dict[str, list[str]] = {}
         raw = self._parse()
-        self.plugins = Plugins(self._local_plugins(raw))
+        self.plugins = loaded(self._local_plugins(raw))
         self.targets: dict[str, Target] = {t.name: t for t in self.plugins.collect("targets")}
         collect = self.plugins.collect
         self.schema = Options(collect("options"), self.targets, collect("codes"))

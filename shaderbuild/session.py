@@ -13,6 +13,7 @@ from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
 from shaderbuild.graph import Graph
 from shaderbuild.messages import Setup
+from shaderbuild.options import judge
 from shaderbuild.outputs import Outputs
 from shaderbuild.processes import cores
 from shaderbuild.project import MANIFEST, Project, Settings
@@ -148,6 +149,7 @@ class Session:
         self.store.flush()  # workers look for this round's products in the next
         warnings = [each for helper in self.scheduler.helpers for each in helper.finish()]
         self._hampered = bool(warnings)
+        warnings = judge(warnings, self.project.options["severity"])
         return Summary(
             artifacts=len(self.graph.selected),
             compiled=len(self.builder.compiled),

@@ -11,7 +11,7 @@ from msgspec.msgpack import Decoder, encode
 from shaderbuild import disk
 from shaderbuild.actions import Outcome, Reads, Shape
 from shaderbuild.api import Diagnostic
-from shaderbuild.files import Known
+from shaderbuild.disk import Known
 from shaderbuild.index import Published
 from shaderbuild.store import Store
 

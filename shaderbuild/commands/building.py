@@ -10,8 +10,9 @@ import msgspec
 from shaderbuild import noop
 from shaderbuild.commands.progress import Progress
 from shaderbuild.commands.reports import Reports, write
+from shaderbuild.disk import Known
 from shaderbuild.errors import UsageError
-from shaderbuild.files import Files, Known
+from shaderbuild.files import Files
 from shaderbuild.project import Settings
 from shaderbuild.session import Session
 from shaderbuild.summary import Summary, failure

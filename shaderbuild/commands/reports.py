@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from shaderbuild import disk
 from shaderbuild.commands import printing
-from shaderbuild.files import Known
+from shaderbuild.disk import Known
 from shaderbuild.session import Session
 from shaderbuild.summary import Summary
 

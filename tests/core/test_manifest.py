@@ -114,6 +114,7 @@ BAD = {
     "syntax": ("[project\n", "shaderbuild.toml:1:9"),
     "top-level key": ("include_dirs = []\n", "move it under [project]"),
     "key": ("[project]\ninclude_dir = []\n", "[project]: unknown key `include_dir`: did you mean `include_dirs`?"),
+    "product": ('[[shader]]\nsource = "a.hlsl"\nstage = "ps"\npublish.binry = false', "`publish`: unknown product `binry`: did you mean `binary`?"),
     "type": ('[project]\nargs = "-Zi"\n', "[project]: `args`: expected `array`, got `str`"),
     "target": ("[target.spriv]\n", "did you mean `spirv`?"),
     "layout": ('[target.spirv]\nlayout = "std"\n', "[target.spirv]: `layout`: 'std' is not allowed; use"),

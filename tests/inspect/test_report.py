@@ -203,6 +203,7 @@ def test_a_case_that_never_ends_is_stopped(project):
     project.write({"shaderbuild.toml": manifest, "checker.hlsl": shader, "a.test.toml": case})
     project.run("build", "--no-validate")
     project.edit("shaderbuild.toml", "[project]", "[project]\ntimeout = 0.5")
-    assert "ran for more than 0.5 s" in project.run("report", "-o", "page.html", status=1).stderr
+    said = project.run("report", "-o", "page.html", status=1).stderr
+    assert "stage `simulate` ran for more than 0.5 s" in said and "help: raise `timeout`" in said
     (case,) = data_of(project.root / "page.html")["cases"]
     assert (case["status"], case["textures"]) == ("failed", [])

@@ -17,7 +17,6 @@ from shaderbuild.api import Diagnostic
 from shaderbuild.errors import UsageError
 from shaderbuild.helpers import Answer, Helper
 from shaderbuild.messages import Call, Reply
-from shaderbuild.options import judge
 from shaderbuild.session import Session
 from shaderbuild.worker import NOT_SENT
 from shaderbuild_cluster.link import BATCH, Bundle, Link, Parcel
@@ -97,7 +96,7 @@ class Cluster(Helper):
         found = []
         while self._link and self._link.problems:
             found.append(Diagnostic("cluster", "warning", self._link.problems.popleft()))
-        return judge(found, self._session.project.options["severity"])
+        return found
 
     def close(self) -> None:
         if self._link:

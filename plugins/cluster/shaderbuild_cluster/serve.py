@@ -9,8 +9,9 @@ from msgspec.msgpack import decode, encode
 
 from shaderbuild import disk
 from shaderbuild.codedigest import Code
+from shaderbuild.disk import Known
 from shaderbuild.errors import UsageError
-from shaderbuild.files import Files, Known
+from shaderbuild.files import Files
 from shaderbuild.isolated import Isolated
 from shaderbuild.messages import Call, Reply, Setup
 from shaderbuild.project import Project, Settings

@@ -8,7 +8,6 @@ from shaderbuild.actions import Action, Outcome
 from shaderbuild.api import Diagnostic
 from shaderbuild.helpers import Answer, Helper
 from shaderbuild.messages import Reply
-from shaderbuild.options import judge
 from shaderbuild.pool import PATROL_SECONDS
 from shaderbuild.session import Session
 from shaderbuild.state import keys
@@ -67,7 +66,7 @@ class SharedCache(Helper):
             self.poll()
             self._open()
         warnings, self._warnings = self._warnings, []
-        return judge(warnings, self._session.project.options["severity"])
+        return warnings
 
     def close(self) -> None:
         self._reader.transfers.close()

@@ -40,9 +40,11 @@ def shadermake(words: list[str]) -> None:
     manifest, places = convert([invocation])
     out = os.path.abspath(flags.last("out"))
     manifest["project"] |= {"out": out, "dxc": _library(flags.last("compiler"), files)}
-    manifest["project"].setdefault("publish", {})["reflection"] = False
-    # DXC's validator has made the checks that reflection allows on DXIL alone.
-    manifest["project"]["reflect"] = invocation.target != "dxil"
+    if invocation.target == "dxil":
+        # DXC's validator has made the checks that reflection allows on DXIL alone.
+        manifest["project"]["reflect"] = False
+    else:
+        manifest["project"].setdefault("publish", {})["reflection"] = False
     if "verbose" in flags:
         import tomli_w
 
