@@ -13,8 +13,9 @@ from msgspec.msgpack import Decoder, encode
 from shaderbuild import disk
 from shaderbuild.api import Diagnostic
 from shaderbuild.files import Files
-from shaderbuild.graph import GIVEN, Step
+from shaderbuild.graph import Step
 from shaderbuild.messages import Read, Reply
+from shaderbuild.ordering import GIVEN
 from shaderbuild.store import Store
 
 _SHAPES_KEPT = 16

@@ -1,48 +1,39 @@
-"""Takes artifacts through their stages and groups, and publishes those that pass."""
+"""Takes artifacts through their stages and groups, and releases those that pass."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from msgspec.msgpack import encode
 
-from shaderbuild import disk, index
+from shaderbuild import disk
 from shaderbuild.actions import Action, Outcome
 from shaderbuild.api import Artifact, Diagnostic, Group, Stage
-from shaderbuild.graph import GIVEN, Graph, Step, is_maker
-from shaderbuild.index import Published
+from shaderbuild.graph import Graph, Node, Step, name_of
 from shaderbuild.options import judge
+from shaderbuild.ordering import GIVEN, is_maker
 from shaderbuild.outputs import Outputs
 from shaderbuild.pool import blame
+from shaderbuild.publisher import Publisher
 from shaderbuild.scheduler import Job, Lost, Scheduler, Steps
 from shaderbuild.state import Record, State
-
-Node = Artifact | Group
 
 # Without a binary there is nothing to publish, however mildly that is put.
 _FIXED_SEVERITY = ("compile-error", "compiler-crash", "stage-error")
 _MOST_RETRIES = 3
 
 
-def name_of(node: Node) -> str:
-    # No output starts with a dot.
-    return node.path if isinstance(node, Artifact) else f".{node.name}"
-
-
 class Builder:
     def __init__(self, graph: Graph, state: State, scheduler: Scheduler, outputs: Outputs) -> None:
         self.graph, self._state, self._records = graph, state, state.records
-        self._scheduler, self._outputs = scheduler, outputs
+        self._scheduler = scheduler
         self.pending: dict[Node, Job | None] = {}  # a group has no job while it waits for members
         self.findings: dict[Node, tuple[Diagnostic, ...]] = {}
         self.compiled: set[Artifact] = set()
-        self.unwritten = False  # an output could not be written in this round
         self.rebuilt: dict[Node, None] = {}
-        self.on_publish: Callable[[Node, Published | None, Published], None] | None = None
+        self.publisher = Publisher(graph, outputs, self.findings, self._remake)
         self._partial: dict[Node, Record] = {}  # of the jobs that are under way
         self._unbuilt: dict[Node, int] = {}  # how many members and gates a group still waits for
         self._retries: dict[Node, int] = {}
-        self._up_to_date: dict[str, Node] = {}  # by name; other entries are from earlier builds
-        self._clashes: list[tuple[Node, Diagnostic]] = []
 
     def submit(self, nodes: Iterable[Node], first: bool = False, careful: bool = False) -> None:
         """Bring these up to date, dropping any work on them that is under way.
@@ -105,7 +96,7 @@ class Builder:
 
     def begin_round(self) -> None:
         self.compiled, self.rebuilt, self._retries = set(), {}, {}
-        self.unwritten = False
+        self.publisher.unwritten = False
 
     def _reset(self, node: Node) -> None:
         if job := self.pending.get(node):
@@ -230,7 +221,7 @@ class Builder:
         if record and record.diagnostics:
             self.findings[node] = record.diagnostics
         if isinstance(node, Group):
-            self._publish(node, record)
+            self.publisher.publish(node, record)
             waiting = self.graph.behind.get(node, ())
             freed = node.members if node.gate else ()
         else:
@@ -248,24 +239,7 @@ class Builder:
             if group in self.pending and not self.pending[group] and not self._unbuilt[group]:
                 self._check(group)
         if not self.pending:
-            self._settle_shared_paths()
-
-    def _settle_shared_paths(self) -> None:
-        """Only when all is built: until then, one that shares a path may still have old bytes."""
-        for node, clash in self._clashes:
-            if rest := tuple(each for each in self.findings.pop(node, ()) if each != clash):
-                self.findings[node] = rest
-        self._clashes = []
-        for path, wanted in self._outputs.contenders().items():
-            names = sorted(name for name in wanted if name in self._up_to_date)
-            if rival := next((name for name in names if wanted[name] != wanted[names[0]]), None):
-                node, clash = self._up_to_date[rival], _clash(path, names[0], rival)
-                self._clashes.append((node, clash))
-                self.findings[node] = (*self.findings.get(node, ()), clash)
-                continue
-            if names:  # the last to write it may have failed, or moved elsewhere
-                self._publish(self._up_to_date[names[0]], self._records.get(names[0]))
-            self._outputs.contested.discard(path)
+            self.publisher.settle_shared_paths(self._records)
 
     def _release(self, artifact: Artifact) -> None:
         """Publish it, if nothing that could stop that is still under way."""
@@ -278,43 +252,7 @@ class Builder:
                     return
                 if (verdict := self._records.get(name_of(group))) and verdict.failed:
                     record = None
-        self._publish(artifact, record)
-
-    def _publish(self, node: Node, record: Record | None) -> None:
-        name, outputs = name_of(node), self._outputs
-        old = outputs.published.get(name)
-        self._up_to_date.pop(name, None)
-        try:
-            if record is None or record.failed:
-                outputs.keep_last_good(name)
-            elif item := self._published(node, record):
-                before = len(outputs.changed)
-                if not outputs.publish(name, item):
-                    return self._remake(node)
-                self._up_to_date[name] = node
-                if self.on_publish and (item != old or len(outputs.changed) > before):
-                    self.on_publish(node, old, item)
-        except (OSError, ValueError) as error:
-            failure = Diagnostic("output-error", "error", f"cannot write the output: {error}")
-            self.unwritten |= isinstance(error, OSError)
-            self.findings[node] = (*self.findings.get(node, ()), failure)
-
-    def _published(self, node: Node, record: Record) -> Published | None:
-        products, templates = record.made()
-        templates |= self.graph.outputs(node)
-        if isinstance(node, Group):
-            return index.of_group(name_of(node), products, templates)
-        return index.of_artifact(node, products, templates)
-
-
-def _clash(path: str, *names: str) -> Diagnostic:
-    both = " and ".join(name.removeprefix(".") for name in names)
-    return Diagnostic(
-        "output-error",
-        "error",
-        f"{both} publish different bytes at {path}",
-        help="give each its own path, as with `{digest}`",
-    )
+        self.publisher.publish(artifact, record)
 
 
 def _severities(node: Node) -> dict[str, str]:

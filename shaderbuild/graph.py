@@ -1,11 +1,10 @@
 """The plan of a build: a chain of stages for each artifact, and the groups between artifacts."""
 
 import functools
-import graphlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 from msgspec.msgpack import encode
@@ -18,10 +17,15 @@ from shaderbuild.errors import UsageError, near
 from shaderbuild.messages import Recipe
 from shaderbuild.naming import Declared, check_declared
 from shaderbuild.options import spell
+from shaderbuild.ordering import GIVEN, ordered
 from shaderbuild.project import Project
 
-GIVEN = ("source", "defines", "path")
-"""Products that come from the manifest. They go into keys by value."""
+Node = Artifact | Group
+
+
+def name_of(node: Node) -> str:
+    # No output starts with a dot.
+    return node.path if isinstance(node, Artifact) else f".{node.name}"
 
 
 class Member(Struct, frozen=True, order=True, gc=False):
@@ -48,16 +52,6 @@ class Chain(Struct, eq=False):
     defines: dict[str, str]
     products: frozenset[str]  # all that an artifact may come to have
     beside: dict[str, str]  # the suffixes of the products that are published beside the binary
-
-
-class _Wiring(NamedTuple):
-    """What decides a stage's place in its chain."""
-
-    name: str
-    needs: tuple[str, ...]
-    makes: tuple[str, ...]
-    after: tuple[str, ...]
-    optional: bool
 
 
 class Graph:
@@ -106,7 +100,7 @@ class Graph:
             defines.pop(name, None)
         return {"source": artifact.source, "defines": defines, "path": artifact.path}
 
-    def outputs(self, node: Artifact | Group) -> dict[str, str]:
+    def outputs(self, node: Node) -> dict[str, str]:
         """Paths by product, of the files other than binaries that are known before a build."""
         if isinstance(node, Group):
             return node.outputs
@@ -158,7 +152,7 @@ class Graph:
 
     def _chain(self, shader: Shader) -> Chain:
         stages = self.project.plugins.collect("stages", project=self.project, shader=shader)
-        steps = [self.step(stage) for stage in _ordered(stages, shader)]
+        steps = [self.step(stage) for stage in ordered(stages, shader)]
         wiring = [(step.digest, step.stage.needs, step.stage.makes) for step in steps]
         digest = disk.digest(encode((wiring, shader.options["severity"])))
         products = frozenset(GIVEN).union(*(stage.makes for stage in stages))
@@ -208,48 +202,7 @@ def _check_names(groups: list[Group]) -> None:
             raise UsageError(f"stage `{group.stage.name}`: two groups are named `{group.name}`")
 
 
-def _ordered(stages: Sequence[Stage], shader: Shader) -> list[Stage]:
-    """A product's makers in their given order, then its rewriters, then its other users."""
-    named = {stage.name: stage for stage in stages}
-    if len(named) < len(stages):
-        raise UsageError(f"two stages have one name among {[stage.name for stage in stages]}")
-    if not any("binary" in stage.makes for stage in stages):
-        raise UsageError(f"{shader.place}: no plugin builds {shader.suffix} for {shader.target}")
-    wiring = (_Wiring(s.name, (*s.needs,), (*s.makes,), (*s.after,), s.optional) for s in stages)
-    return [named[name] for name in _order(*wiring)]
-
-
-@functools.lru_cache(64)
-def _order(*stages: _Wiring) -> list[str]:
-    named = {stage.name for stage in stages}
-    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
-    for index, stage in enumerate(stages):
-        sorter.add(stage.name, *(name for name in stage.after if name in named))
-        for product in stage.needs:
-            makers = [
-                other.name
-                for other in stages
-                if product in other.makes
-                and not (product in stage.makes and product in other.needs)
-            ]
-            if not (makers or product in GIVEN or stage.optional):
-                raise UsageError(f"stage `{stage.name}` needs `{product}`, which no stage makes")
-            sorter.add(stage.name, *makers)
-        if is_maker(stage):
-            earlier = (s for s in stages[:index] if is_maker(s) and s.makes[0] == stage.makes[0])
-            sorter.add(stage.name, *(other.name for other in earlier))
-    try:
-        return list(sorter.static_order())
-    except graphlib.CycleError as error:
-        raise UsageError(f"stages need each other: {' -> '.join(error.args[1])}") from None
-
-
-def is_maker(stage: Stage | _Wiring) -> bool:
-    """Whether it makes its first product from nothing, rather than rewriting it."""
-    return bool(stage.makes) and stage.makes[0] not in stage.needs
-
-
-def variants_in(node: Artifact | Group, artifacts: Iterable[Artifact]) -> list[Variant]:
+def variants_in(node: Node, artifacts: Iterable[Artifact]) -> list[Variant]:
     """Among some of a node's artifacts. A pipeline's stages make one variant together."""
     stages = tuple(dict.fromkeys(Member(a.source, a.shader.entry, a.label()) for a in artifacts))
     one_each = len({(stage.source, stage.entry) for stage in stages}) == len(stages) > 1

@@ -7,8 +7,8 @@ from msgspec.msgpack import decode
 
 from shaderbuild.actions import SHAPE, Outcome
 from shaderbuild.api import Artifact
-from shaderbuild.graph import GIVEN
 from shaderbuild.messages import Recipe
+from shaderbuild.ordering import GIVEN
 from shaderbuild.session import Session
 from shaderbuild.state import keys
 

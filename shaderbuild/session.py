@@ -8,10 +8,10 @@ from types import TracebackType
 from shaderbuild import disk, state
 from shaderbuild.actions import Cache
 from shaderbuild.api import Artifact
-from shaderbuild.builder import Builder, Node, name_of
+from shaderbuild.builder import Builder
 from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
-from shaderbuild.graph import Graph
+from shaderbuild.graph import Graph, Node, name_of
 from shaderbuild.messages import Setup
 from shaderbuild.options import judge
 from shaderbuild.outputs import Outputs

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from shaderbuild.actions import Shape
-from shaderbuild.builder import Node, name_of
+from shaderbuild.graph import Node, name_of
 from shaderbuild.session import Session
 
 

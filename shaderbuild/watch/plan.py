@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from shaderbuild.actions import Action
 from shaderbuild.api import Artifact
-from shaderbuild.builder import Node
-from shaderbuild.graph import GIVEN
+from shaderbuild.graph import Node
+from shaderbuild.ordering import GIVEN
 from shaderbuild.session import Session
 from shaderbuild.watch.changes import Changes
 from shaderbuild.watch.dependents import Dependents

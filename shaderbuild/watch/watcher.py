@@ -9,9 +9,9 @@ import traceback
 from collections.abc import Callable, Sequence
 
 from shaderbuild.api import Artifact, Diagnostic
-from shaderbuild.builder import Node
 from shaderbuild.errors import UsageError
 from shaderbuild.files import Files
+from shaderbuild.graph import Node
 from shaderbuild.index import Published
 from shaderbuild.project import MANIFEST, Settings, no_manifest
 from shaderbuild.session import Session
@@ -149,7 +149,7 @@ class Watcher:
         files.changed.clear()
         self._error, self._changes.anything = "", False
         plan = Plan(session, self._changes)
-        session.builder.on_publish = self._published
+        session.builder.publisher.on_publish = self._published
         self._begin(session, edited, True)
         self._plan = plan
         session.submit_all()
@@ -210,7 +210,8 @@ class Watcher:
         self._in_round = False
         summary = session.end()
         plan.dependents.add(session.builder.rebuilt)
-        self._retry_at = time.monotonic() + _RETRY_AFTER if session.builder.unwritten else None
+        unwritten = session.builder.publisher.unwritten
+        self._retry_at = time.monotonic() + _RETRY_AFTER if unwritten else None
         self._save_at = time.monotonic() + _SAVE_AFTER
         if self._worth_telling or summary.changed:
             for listener in self._listeners:

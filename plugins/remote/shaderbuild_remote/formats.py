@@ -17,8 +17,8 @@ from msgspec.msgpack import decode, encode
 
 from shaderbuild.actions import Shape
 from shaderbuild.api import Diagnostic, Result
-from shaderbuild.graph import GIVEN
 from shaderbuild.naming import is_inside
+from shaderbuild.ordering import GIVEN
 
 T = TypeVar("T")
 

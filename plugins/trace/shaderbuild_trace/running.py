@@ -5,9 +5,9 @@ from typing import Any
 
 from shaderbuild.actions import Action, Outcome
 from shaderbuild.api import Stage
-from shaderbuild.builder import Node
 from shaderbuild.errors import UsageError
-from shaderbuild.graph import GIVEN
+from shaderbuild.graph import Node
+from shaderbuild.ordering import GIVEN
 from shaderbuild.rendering import render
 from shaderbuild.scheduler import Job, Lost, Steps
 from shaderbuild.session import Session

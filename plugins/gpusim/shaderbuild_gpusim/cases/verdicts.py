@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shaderbuild.api import Artifact
-from shaderbuild.builder import name_of
+from shaderbuild.graph import name_of
 from shaderbuild.project import Project
 from shaderbuild.session import Session
 from shaderbuild.summary import Finding, merge
