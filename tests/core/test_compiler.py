@@ -163,3 +163,11 @@ def test_spirv_options_reach_the_compiler(project):
     project.write({"shaderbuild.toml": manifest + shader("a.hlsl"), "a.hlsl": source}).build()
     text = subprocess.run(["spirv-dis", "-"], input=project.binary(), capture_output=True).stdout
     assert all(word in text for word in (b"Version: 1.3", b"Binding 42", b"1 Offset 40"))
+
+
+@pytest.mark.parametrize(("args", "values"), [("", [1, 2]), ('"-Zss"', [1, 2]), ('"-Zsb"', [1])])
+def test_variants_with_equal_code_keep_a_pdb_each_in_a_folder(project, args, values):
+    more = f'pdb = "symbols"\nvariants = {{ IDLE = {values} }}\nargs = [{args}]'
+    project.write({"shaderbuild.toml": PROJECT + shader("a.hlsl", more), "a.hlsl": pixel("x", "")})
+    project.build()
+    assert len(list(project.root.rglob("symbols/*.pdb"))) == len(values)

@@ -39,6 +39,8 @@ def shaderbuild_stages(project: Project, shader: Shader) -> Iterable[Stage]:
         args.append("-Qstrip_reflect")
     if options["pdb"] and options["pdb"] is not True:
         args += ["-Fd", project.path(options["pdb"], f"{shader.place}: `pdb`") + "/"]
+        # The hash names the PDB. One of the code alone gives variants with equal code one name.
+        args += [] if {"-Zsb", "/Zsb"} & {*options["args"]} else ["-Zss"]
     needs = ("path",) if options["pdb"] is True else ()
     backend, refusal = "shaderbuild_backend_dxil.compile", ("refusal",)
     return [
