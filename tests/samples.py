@@ -16,7 +16,7 @@ float unused(float x) { return x * 4; }
 
 def endless(name):
     """A file that the compiler never finishes."""
-    return f'#define SELF "{name}"\n#include SELF\n#include SELF\n'
+    return f'#if __INCLUDE_LEVEL__ < 100\n#include "{name}"\n#include "{name}"\n#endif\n'
 
 
 def pixel(expression, head='#include "common.hlsli"'):

@@ -1,7 +1,6 @@
 """Compiling a slice or an original, as far as it is the same for every target."""
 
 import posixpath
-import re
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -49,7 +48,7 @@ def original(request: Request, finish: Finish, args: Sequence[str]) -> Result:
     if output.ok and waves:
         output = _guarded(request, args, found) or output
     # For SPIR-V debug information, DXC reads the files from disk again.
-    rereads = "-spirv" in args and any(re.match(r"[-/](Zi|fspv-debug)", arg) for arg in args)
+    rereads = "-spirv" in args and any(map(flags.DEBUG.match, args))
     volatile = (
         source.mentions(preprocess.CLOCK)
         or any(item.code == "compiler-crash" for item in found)

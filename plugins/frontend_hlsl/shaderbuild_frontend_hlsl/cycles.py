@@ -3,9 +3,9 @@
 import functools
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from shaderbuild_frontend_hlsl import bare
+from shaderbuild_frontend_hlsl import bare, flags
 
 MAX_DEPTH = 150  # DXC's is 200, which leaves room for one more lap
 
@@ -14,6 +14,8 @@ _GUARD = re.compile(
     rb"(?!\s*#\s*endif)"
 )
 _INCLUDE = re.compile(rb'(?m)^#[ \t]*include[ \t]*["<]([^">\n]+)')
+_BY_MACRO = re.compile(rb"(?m)^#[ \t]*include[ \t]+\w")
+_ANY = "a file that a macro names"
 _BOUNDED = b"""#if __INCLUDE_LEVEL__ > %d && !defined(__shaderbuild_cycle)
 #define __shaderbuild_cycle
 #line 1
@@ -28,7 +30,9 @@ _BOUNDED = b"""#if __INCLUDE_LEVEL__ > %d && !defined(__shaderbuild_cycle)
 
 
 class Cycles:
-    def __init__(self) -> None:
+    def __init__(self, args: Sequence[str]) -> None:
+        # Debug information holds files as they are served, so there none is changed on suspicion.
+        self._suspects = not any(map(flags.DEBUG.match, args))
         self._includes: dict[str, list[str]] = {}
         self._paths: dict[str, set[str]] = {}  # by file name
 
@@ -38,6 +42,8 @@ class Cycles:
         self._includes[path] = _unguarded(text)
         self._paths.setdefault(posixpath.basename(path), set()).add(path)
         cycle = " -> ".join(self._through(path))
+        if not cycle and self._suspects and _ANY in self._includes[path]:
+            cycle = f"{path} -> {_ANY}"
         return _BOUNDED % (MAX_DEPTH, cycle.encode(), text) if cycle else text
 
     def _through(self, start: str) -> list[str]:
@@ -67,5 +73,6 @@ def _unguarded(text: bytes) -> list[str]:
     guard = _GUARD.search(text)
     if b"include" not in text[: guard.start() if guard else None]:
         return []
-    names = _INCLUDE.findall(_GUARD.split(bare.view(text), 1)[0])
-    return [name.decode().replace("\\", "/") for name in names]
+    start = _GUARD.split(bare.view(text), 1)[0]
+    names = [name.decode().replace("\\", "/") for name in _INCLUDE.findall(start)]
+    return [*names, _ANY] if _BY_MACRO.search(start) else names

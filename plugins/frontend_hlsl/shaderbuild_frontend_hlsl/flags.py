@@ -21,6 +21,7 @@ _SAFE = re.compile(
     |validator-version""",
     re.VERBOSE,
 )
+DEBUG = re.compile(r"[-/](Z[is]$|fspv-debug)")
 _TAKE_ONE = re.compile(r"[DI]|HV|denorm|force[-_]rootsig[-_]ver|validator-version|rootsig-define")
 _OURS = {
     r"T(\w\w_.*|lib_.*)?": "set `stage` and `shader_model`",

@@ -61,7 +61,7 @@ class Source:
     ) -> None:
         self._request, self._view, self._known = request, view, known
         self.any_case = False
-        self._cycles = Cycles()
+        self._cycles = Cycles(())
         self.files: dict[str, bytes | None] = {}  # all that were asked for, in order
 
     @property
@@ -87,6 +87,7 @@ class Source:
         return output._replace(messages=_unescape(output.messages))
 
     def _run(self, args: Sequence[str], trailer: bytes) -> dxc.Output:
+        self._cycles = Cycles(args)
         source, defines = self._request.inputs["source"], self._request.inputs["defines"]
         if (text := self._serve(source)) is None:
             raise UsageError("there is no such source file")
