@@ -25,6 +25,10 @@ STILL_BUILD = {
     "a counter": {"h": "float f() { return «0|__COUNTER__»; }", "a.hlsl": H + main("__COUNTER__")},
     "a counter in a macro": {"h": "#define N __COUNTER__\nfloat f() { return «0|N»; }", "a.hlsl": H + main("N")},
     "a pasted counter": {"h": "#define N __COUN ## TER__\nfloat f() { return «0|N»; }", "a.hlsl": H + main("N")},
+    "a pasted pragma operator": {
+        "h": '#define P _Prag ## ma\n«P("dxc diagnostic ignored \\"-Winvalid-pp-token\\"")|»\nfloat f();',
+        "g": "#define M(a, b) a\nfloat g() { return M(1, ''); }", "a.hlsl": H + G + main(),
+    },
     "a directive": {"h": "#define K «1|2»", "a.hlsl": H + main("K")},
     "a directive after a form feed": {"h": "\f#define K 1\nfloat f();", "g": "float g() { return «K|K + 1»; }", "a.hlsl": H + G + main("g()")},
     "a continued line of code": {"h": "#if 0\nx \\\n#else\n#define K 1\n#endif", "g": "static float K;\nfloat g() { return «K|K + 1»; }", "a.hlsl": H + G + main("g()")},
@@ -91,6 +95,7 @@ BREAK = {
     "a specialisation after a use": {"h": f"{T} T g(T t) {{ return t; }}\nint f() {{ return g((int)1); }}\n«|template<> int g(int t) {{ return 0; }}»"},
     "a kept specialisation after a use": {"h": f"{T} T g(T t) {{ return t; }}\nint f() {{ return g((int)1); }}\n«|template<> int g(int t) {{ return 0; }}»", "a.hlsl": H + main("g(x)")},
     "a use before a specialisation": {"h": f"{T} T g(T t) {{ return t; }}\nint f() {{ return «1|g((int)1)»; }}", "a.hlsl": H + "template<> int g(int t) { return 0; }" + main()},
+    "a use before an overload in later code": {"h": f"struct S {{ int a; }};\nvoid late(S s) {{}}\n{T} void g(T t) {{ late(t); }}\nvoid f(S s) {{ «|g(s);» }}", "a.hlsl": H + "void late(S s, int more = 0) {}" + main()},
     "a template defined after a use": {"h": f"{T} T g(T t);\nint f() {{ return g((int)1); }}\n{T} T g(T t) {{ return t«|.no»; }}"},
     "a template defined in later code": {"h": f"{T} T g(T t);\nvoid f() {{ «|g((int)1);» }}", "a.hlsl": H + f"{T} T g(T t) {{ return t.no; }}" + main()},
     "a function that a template calls, after a use": {"h": f"struct S {{ int a; }};\n{T} void g(T t) {{ late(t); }}\nvoid f(S s) {{ g(s); }}\n«void late(S s) {{}}|»"},

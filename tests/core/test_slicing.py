@@ -129,7 +129,8 @@ def test_a_constant_that_dxc_cannot_fold_is_kept():
         ; D x = D(1, 2, 3); C x = C(1, 2, 3) * 2; C x = W * 2; C x = U; C x = (C)-1; C x = (C)(1) * 2
         ; F x = F(G) * (F)2; X x = X(1, 2, 3, 4); X x = X(1, 2, 3, 4) * 2; X x[1] = { X(1, 2, 3, 4) }
         ; float3 x = vector<float, 3>(1, 2, 3); float3 x = vector<float, 3>(1, 2, 3) * 2
-        ; float3 x = N::S2; uint x = (unsigned int)E::B << 2; float x = sqrt(2); F x = B"""
+        ; float3 x = N::S2; uint x = (unsigned int)E::B << 2; float x = sqrt(2); F x = B
+        ; int x = 1 / 0; float x = 1 / 0x0; int x = 4 / (2 - 2); float x = 1.0 / S; float x = S / 0.5; int x = 4 / 2"""
     compiler = dxc.load(locate.find_dxc().path)
     for each in constants.split(";"):
         text = f"{head} static const {each};\n[numthreads(1, 1, 1)] void main() {{}}\n"
@@ -167,6 +168,30 @@ def test_what_preprocessed_text_hides_still_rebuilds(project, old, new):
     project.edit("a.hlsl", old, new)
     project.build("--verify")
     assert b"RTS0" in before and project.binary() != before
+
+
+@pytest.mark.parametrize("use", ["Out[0] = HERE;", "\n#if HERE > 6\nOut[0] = 1;\n#endif\n"])
+def test_a_comment_moves_a_pasted_line_number(project, use):
+    source = compute(use, "#define HERE __LI ## NE__\n// 1")
+    project.write({"shaderbuild.toml": PROJECT + shader("a.hlsl", "", "cs"), "a.hlsl": source})
+    project.build("--verify")
+    before = project.binary()
+    project.edit("a.hlsl", "// 1", "//\n//\n//")
+    project.build("--verify")
+    assert project.binary() != before
+
+
+def test_a_shader_that_defines_a_built_in_macro_fails_as_with_the_plain_compiler(project):
+    manifest = PROJECT + shader("a.hlsl", 'args = ["-WX"]')
+    project.write({"shaderbuild.toml": manifest, "a.hlsl": pixel("x", "#define __FILE__ 1")})
+    assert codes(project.build(status=1)) == ["compile-error"]
+
+
+@pytest.mark.parametrize(("args", "shown"), [("", ["compile-warning"]), ('"-no-warnings"', [])])
+def test_the_preprocessor_warns_unless_warnings_are_off(project, args, shown):
+    manifest = PROJECT + shader("a.hlsl", f"args = [{args}]")
+    source = pixel("K", "#define K 1\n#define K 2")
+    assert codes(project.write({"shaderbuild.toml": manifest, "a.hlsl": source}).build()) == shown
 
 
 UNREACHED = {

@@ -21,6 +21,9 @@ _BUILT_IN = re.compile(
     re.VERBOSE,
 )
 _NOISE = re.compile(r"(?<!\w)(?:\w+ )?:: |\bunsigned |(?<=\b(?:vector|matrix)) < [^<>]* >")
+# Integers are not folded if the divisor is zero. Only a literal next to the `/` rules that out.
+_DIVISION = re.compile(r"(\S+) / (?![1-9]|\d*\.)")
+_FLOAT = re.compile(r"\d*\.")
 _STEPS = [
     (re.compile(pattern), shape)
     for pattern, shape in [
@@ -39,6 +42,8 @@ def built_in(word: str) -> str:
 @functools.lru_cache(1024)
 def folds(type: str, initialiser: str, named: frozenset[tuple[str, str]]) -> bool:
     """`named` has the shapes of the declared names in it."""
+    if not all(map(_FLOAT.match, _DIVISION.findall(initialiser))):
+        return False
     words = _NOISE.sub("", initialiser).split()
     shapes = {word: built_in(word) or UNKNOWN for word in {*words}}
     shapes |= {sign: sign for sign in "(){},"} | dict(named)

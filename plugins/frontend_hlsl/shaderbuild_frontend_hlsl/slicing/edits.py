@@ -10,6 +10,7 @@ from shaderbuild_frontend_hlsl.slicing.unit import Unit
 class Edit(NamedTuple):
     touched: set[str]  # a slice that has none of these names stays as it is
     redeclared: set[str]  # later code that has none of these is kept, and compiles, as it was
+    overloadable: set[str]  # and that declares no function by one of these names
     moved: dict[bytes, bytes]  # the lines of `origins` that change
 
 
@@ -43,11 +44,11 @@ def between(old: Unit, new: Unit) -> Edit | None:
     names = {name for part in different for name in part.names}
     touched = names.union(*(part.names for part in rewritten))
     names |= {name for name, _ in old.active.items() ^ new.active.items()}
-    # Later code may define or specialise a template that the edit makes use of.
+    # Later code may define or specialise a template that the edit uses, or overload what it calls.
     instantiates = any(old.meaning.get(name) != new.meaning[name] for name in new.generic)
-    keywords = {"template"} if instantiates else set()
+    keywords, called = ({"template"}, new.in_templates) if instantiates else (set(), set())
     moved = {line: to for line, to in moved.items() if line != to}
-    return Edit(touched, _dependents(before + after, names) | keywords, moved)
+    return Edit(touched, _dependents(before + after, names) | keywords, called, moved)
 
 
 def _parts(unit: Unit) -> list[_Part]:

@@ -14,15 +14,15 @@ from msgspec.msgpack import Decoder, encode
 from shaderbuild import disk
 from shaderbuild.api import Request
 from shaderbuild_frontend_hlsl import bare, includes
-from shaderbuild_frontend_hlsl.slicing import runs
+from shaderbuild_frontend_hlsl.slicing import runs, traps
 from shaderbuild_frontend_hlsl.slicing.openings import Opener
 from shaderbuild_frontend_hlsl.slicing.runs import Run
 
 _LEAST_CHARACTERS = 4_000  # less is preprocessed sooner than it is looked up
 _MOST_SHARED = 2000
 LINE_MATTERS = (re.compile(rb"__LINE__"), re.compile(rb"#[ \t]*(?:line\b|\d)"))  # apart is quicker
-# With these, code changes the preprocessor's state, or sees more of it than its macros.
-_STATEFUL = (re.compile(rb"_(?:_BASE_FILE__|_has_include|Pragma)"), *LINE_MATTERS)
+# With these, code sees more of the preprocessor's state than its macros.
+_STATEFUL = (re.compile(rb"__has_include"), *LINE_MATTERS)
 _COUNTED = "__shaderbuild_counted"
 # It ends the source. One that includes itself meets it twice, and so has counted too.
 COUNTER_TEST = f"#if __COUNTER__\n{_COUNTED}\n#endif\n"
@@ -48,12 +48,13 @@ _shared: dict[bytes, list[Run]] = {}  # changed headers' runs, for the shaders t
 def whole(source: includes.Source, args: Sequence[str], trailer: bytes) -> Expansion:
     output = source.run(args, trailer)
     text = output.data.decode(errors="replace") if output.ok else None
-    return Expansion(text, output.messages, source)
+    return Expansion(text, traps.without_warnings(output.messages), source)
 
 
 def expand(request: Request, args: Sequence[str], trailer: bytes) -> Expansion:
-    """As `whole` gives it for the files' bare forms."""
+    """As `whole` gives it for the files' bare forms, with the traps set."""
     facts, source = request.facts, includes.Source(request, bare.VIEW)
+    args = [*args, *traps.ARGS]
     name = encode((request.inputs["source"], request.inputs["defines"], args, trailer))
     last = facts.recall(name)
     patched = _patched(request, source, args, trailer, *_LAST.decode(last)) if last else None
@@ -136,7 +137,9 @@ def _patched(
 
 def _plain(found: Expansion) -> bool:
     """Whether its code had no effect but its own expansion."""
-    if found.messages or found.text is None or _COUNTED in found.text or found.source.any_case:
+    if found.messages or found.source.any_case:
+        return False
+    if traps.sprung(found.text, "") or _COUNTED in (found.text or ""):
         return False
     return not any(map(found.source.mentions, _STATEFUL))
 

@@ -17,11 +17,12 @@ from shaderbuild_frontend_hlsl.slicing.runs import Run
 _LEAST_BYTES = 8_000
 _MOST_OPENINGS = 500
 _MOST_FORMS = 8  # of one header, under different defines
-_JOINS = (b"##", b"%:", b"??", b"\\ ", b"\\\t")  # each can make one word of two
+_JOINS = (b"##", b"\\ ", b"\\\t")  # each can make one word of two
 _WORD = re.compile(b"|".join([rb"[\w$\x80-\xff]+", *map(re.escape, _JOINS)]))
+_PLACED = (b"__INCLUDE_LEVEL__", b"__has_include")  # they depend on who includes the header
 _MACRO = re.compile(rb"#\s*(?:define|undef)\s+([\w$\x80-\xff]+)")
-# A pragma can save a macro or hide a warning. The rest can hide a directive from us.
-_OBSCURE = re.compile(rb"#\s*pragma(?!\s+once)|%:|\?\?|/\*|\\[ \t]")
+# A pragma can hide a warning. The rest can hide a directive from us.
+_OBSCURE = re.compile(rb"#\s*pragma(?!\s+once)|/\*|\\[ \t]")
 
 
 class _Opening(NamedTuple):
@@ -61,7 +62,7 @@ class Opener:
         for path in dict.fromkeys(paths).keys() - {paths[0]}:
             start, end = paths.index(path), len(paths) - paths[::-1].index(path)
             texts = {each: files.get(each) or b"" for each in paths[start:end]}
-            if not (all(texts.values()) and texts.keys().isdisjoint(paths[:start] + paths[end:])):
+            if not texts.keys().isdisjoint(paths[:start] + paths[end:]):
                 continue
             large = sum(map(len, texts.values())) > _LEAST_BYTES
             if large and (defines := self._named(files, texts)) is not None:
@@ -91,7 +92,7 @@ class Opener:
 def _macros(text: bytes) -> list[bytes] | None:
     """What it may change for the files that it includes."""
     text = text.replace(b"\\\n", b"")
-    return None if _OBSCURE.search(text) else [b"__INCLUDE_LEVEL__", *_MACRO.findall(text)]
+    return None if _OBSCURE.search(text) else [*_PLACED, *_MACRO.findall(text)]
 
 
 @functools.lru_cache(32)

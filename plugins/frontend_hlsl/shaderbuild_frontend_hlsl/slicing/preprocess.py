@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shaderbuild.api import Request
 from shaderbuild_frontend_hlsl import includes
-from shaderbuild_frontend_hlsl.slicing import expansions
+from shaderbuild_frontend_hlsl.slicing import expansions, traps
 from shaderbuild_frontend_hlsl.slicing.runs import Run
 
 _END = "__shaderbuild_end"
@@ -29,7 +29,8 @@ def preprocess(request: Request, args: list[str], macro: str) -> Preprocessed | 
         trailer += f"#ifdef {macro}\n{_END} {macro}\n#endif\n"
     args = [*args, "-P", "-Fi", "-"]
     found = expansions.expand(request, args, trailer.encode())
-    if lines_matter := any(map(found.source.mentions, expansions.LINE_MATTERS)):
+    sprung = traps.sprung(found.text, found.messages)
+    if as_written := sprung or any(map(found.source.mentions, expansions.LINE_MATTERS)):
         found = expansions.whole(includes.Source(request), args, trailer.encode())
     if found.text is None or found.source.mentions(CLOCK):
         return None
@@ -41,4 +42,6 @@ def preprocess(request: Request, args: list[str], macro: str) -> Preprocessed | 
     if len(parts) == 4 and not value.startswith('"'):
         return None
     define = f"#define {macro} {value}\n" if value else ""
-    return Preprocessed(parts[0], found.messages, not lines_matter, define, found.runs)
+    # Under -P, DXC ignores this flag.
+    warnings = "" if {"-no-warnings", "/no-warnings"} & {*args} else found.messages
+    return Preprocessed(parts[0], warnings, not as_written, define, found.runs)

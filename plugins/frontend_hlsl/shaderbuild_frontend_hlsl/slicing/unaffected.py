@@ -18,6 +18,7 @@ from shaderbuild_frontend_hlsl.slicing.unit import Unit
 from shaderbuild_frontend_hlsl.tokens import Unsliceable
 
 _MOST_EDITS = 200
+_FUNCTION = re.compile(r'(?<=[\w>"])(?<!\breturn)(?<!\belse)\s+(\w+)\s*\(')  # after its type
 _LAST = Decoder(tuple[list[Run], bytes, bytes])
 _edits: dict[bytes, Edit | None] = {}
 
@@ -45,6 +46,8 @@ def products(request: Request, now: list[Run], flags: bytes) -> dict[str, bytes]
         return None
     code = runs.texts(facts, later)
     if not (origins and code) or _mentions(code, edit.redeclared):
+        return None
+    if edit.overloadable and any(edit.overloadable & {*_FUNCTION.findall(each)} for each in code):
         return None
     lines = origins.split(b"\n")
     return {"slice": text, "origins": b"\n".join(map(edit.moved.get, lines, lines))}
