@@ -17,7 +17,7 @@ FILES = {
         ["#ifndef KIND\n#define KIND float\n#endif"],
         ["", "#pragma pack_matrix(row_major)", "float4 loose;", "static float ran = sin(1) + 1;"],
         ["Texture2D<float> Map : register(t0);", "Texture2D<float> Map;", "Texture2D<float> Map : register(t0), More : register(t9);"],
-        ["static const float LIMIT = 4;", "static const float LIMIT = 5;", "static const float2 LIMIT = float2(1, 2) * 2;", ""],
+        ["static const float LIMIT = 4;", "static const float LIMIT = 5;", "static const float2 LIMIT = float2(1, 2) * 2;", "static const float2 LIMIT = float2(1, 2.5) * 2;", ""],
         ["struct Inner { float a; float b; };", "struct Inner { float a; };", "struct Inner { float b; float a; };", "struct Inner { float a, b; Texture2D t; };"],
         ["struct Outer { Inner inner; };"],
         ["struct Op { float v; };", "struct Op { float v; Op operator+(Op o) { o.v += v; return o; } };"],

@@ -120,7 +120,8 @@ def test_a_constant_that_dxc_cannot_fold_is_kept():
         struct R { float a; }; cbuffer K : register(b0) { float k; }
         typedef float3 C; typedef C D; typedef float F; typedef float2x2 X;
         static const C W = 1; static const F G = 1; static const vector<float, 3> U = 1;
-        namespace N { static const float3 S2 = 1; } static const float S2 = 1;"""
+        namespace N { static const float3 S2 = 1; } static const float S2 = 1;
+        static const uint EIGHT = 8; static const int ZERO = 0; static const int HALVED = 0.5;"""
     constants = """float3 x = float3(1, 2, 3) * 0.5; float3 x = -float3(1, 2, 3); float3 x = V
         ; float x = V[0]; float x = M; float x = k; R x = (R)0; float3 x = (float3)0 * 2
         ; float x = S * 2; float3 x = float3(-1, 2 * S, 3); float x[2] = { 1, (float)S }
@@ -130,13 +131,67 @@ def test_a_constant_that_dxc_cannot_fold_is_kept():
         ; F x = F(G) * (F)2; X x = X(1, 2, 3, 4); X x = X(1, 2, 3, 4) * 2; X x[1] = { X(1, 2, 3, 4) }
         ; float3 x = vector<float, 3>(1, 2, 3); float3 x = vector<float, 3>(1, 2, 3) * 2
         ; float3 x = N::S2; uint x = (unsigned int)E::B << 2; float x = sqrt(2); F x = B
-        ; int x = 1 / 0; float x = 1 / 0x0; int x = 4 / (2 - 2); float x = 1.0 / S; float x = S / 0.5; int x = 4 / 2"""
+        ; int x = 1 / 0; float x = 1 / 0x0; int x = 4 / (2 - 2); float x = 1.0 / S; float x = S / 0.5; int x = 4 / 2
+        ; uint x = 16 / EIGHT; int x = EIGHT / ZERO; int x = 1 / HALVED; float x = ZERO / S
+        ; int x = 16 / EIGHT / ZERO; float x = 1 / (float)ZERO; float x = 1 / float(EIGHT)"""
     compiler = dxc.load(locate.find_dxc().path)
     for each in constants.split(";"):
         text = f"{head} static const {each};\n[numthreads(1, 1, 1)] void main() {{}}\n"
         code = compiler.disassemble(compiler.compile(text.encode(), ["-Tcs_6_6", "-fcgl"]).data)
         runs_code = "call " in code.partition("@main()")[2].partition("}\n")[0]
         assert ("x" in slicer.keep(Unit(text), "main", False).names) == runs_code, each
+
+
+IDLE = """static const float TILT = 0.25; static const uint SIZE = 16; static const uint STEP = 8;
+static const float3 SUN = normalize(float3(1, 2, TILT)) * 1e3f;
+static const uint STEPS = SIZE / STEP;
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [("0.25", ".5", "sun"), ("1, 2,", "3, 2.5,", "sun"), ("1e3f", "2.f", "sun"), ("16", "32", "steps")],
+)  # fmt: skip
+def test_a_computed_constant_rebuilds_only_the_shaders_that_read_it(project, old, new, changed):
+    values = {"sun": "SUN.z", "steps": "STEPS", "other": "x"}
+    project.write({f"{name}.hlsl": pixel(value) for name, value in values.items()})
+    project.write({"shaderbuild.toml": BOTH + shader("*.hlsl"), "include/common.hlsli": IDLE})
+    project.build()
+    project.edit("include/common.hlsli", old, new)
+    built = project.build()
+    assert built.compiled == len(built.changed) == 2
+    assert all(changed in path for path in built.changed)
+    project.build("--verify")
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        "static float a = 1; static const float b = (a = TILT);",
+        "static float a; static const float b = modf(TILT + 2.5, a); static const float c = a;",
+        "static float a; float sqrt(float x, int n) { return a = x; } static const float b = sqrt(TILT, 1);",
+        "static float a; struct S { float v; float operator*(float x) { return a = x; } };"
+        "static const S s = { 1 }; static const float b = s * TILT;",
+        "static float a; struct S { float v; float x(float t) { return a = t; } };"
+        "static const S s = { 1 }; static const float b = s.x(TILT);",
+    ],
+)
+def test_a_constant_with_effects_keeps_its_values(project, constant):
+    head = f"static const float TILT = 0.25; {constant}"
+    manifest = PROJECT + shader("a.hlsl")
+    project.write({"shaderbuild.toml": manifest, "a.hlsl": pixel("a", head)}).build()
+    before = project.binary()
+    project.edit("a.hlsl", "0.25", "0.75")
+    project.build()
+    assert project.binary() != before
+
+
+def test_a_blanked_constant_is_checked_as_it_is_written(project):
+    head = "static const float3 idle = float3(1, 2, 3) * 1.0;"
+    manifest = PROJECT + shader("a.hlsl", 'args = ["-WX"]')
+    project.write({"shaderbuild.toml": manifest, "a.hlsl": pixel("x", head)}).build()
+    project.edit("a.hlsl", "* 1.0", "* 1e999")
+    assert codes(project.build(status=1)) == ["compile-error"]
 
 
 def test_verify_can_fail(project):

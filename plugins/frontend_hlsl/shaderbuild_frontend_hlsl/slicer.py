@@ -63,7 +63,7 @@ def keep(unit: Unit, entry: str | None, spirv: bool) -> Reach:
     """Without an entry point, the unit is a library."""
     declarations, reach = unit.declarations, Reach(unit)
     if entry:
-        reach.add(unit.roots, [entry.rpartition("::")[2]])
+        reach.add({*unit.roots} - unit.idle, [entry.rpartition("::")[2]])
     else:
         reach.add([*unit.roots, *(n for n, each in enumerate(declarations) if each.exported)])
     kept = [declarations[number] for number in reach.numbers]
@@ -75,4 +75,5 @@ def keep(unit: Unit, entry: str | None, spirv: bool) -> Reach:
     if implicit or any(each.kind == Kind.RESOURCE and unit.holders & each.uses for each in kept):
         # An unused resource still takes its slot from those that the compiler places.
         reach.add(n for n, each in enumerate(declarations) if each.kind == Kind.RESOURCE)
+    reach.add_idle(unit.idle)
     return reach

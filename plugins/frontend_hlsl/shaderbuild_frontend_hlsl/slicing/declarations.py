@@ -12,7 +12,7 @@ import re
 from typing import NamedTuple
 
 from shaderbuild import disk
-from shaderbuild_frontend_hlsl.slicing import constants
+from shaderbuild_frontend_hlsl.slicing import constants, idle
 from shaderbuild_frontend_hlsl.tokens import Tokens, Unfinished, Unsliceable
 
 _RESOURCE = re.compile(
@@ -100,6 +100,13 @@ class Declaration:
             return self
         pieces = [piece.outline() if self.is_function(piece) else piece for piece in self.pieces]
         return Declaration(self.kind, self.names, pieces)
+
+    @functools.cached_property
+    def blanked(self) -> "Declaration":
+        """A constant without its value."""
+        piece = copy.copy(self.pieces[0])
+        piece.text = idle.blanked(piece.text)
+        return Declaration(self.kind, self.names, [piece])
 
 
 class Head(NamedTuple):

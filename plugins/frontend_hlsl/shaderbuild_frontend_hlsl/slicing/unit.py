@@ -8,12 +8,13 @@ import itertools
 from collections.abc import Iterable, Iterator, Set
 
 from shaderbuild import disk
-from shaderbuild_frontend_hlsl.slicing import constants
+from shaderbuild_frontend_hlsl.slicing import constants, idle
 from shaderbuild_frontend_hlsl.slicing.declarations import Declaration, Kind, Piece, split
 from shaderbuild_frontend_hlsl.tokens import Tokens, Unsliceable
 
 _UNITS_REMEMBERED = 10  # by their size, which bounds a worker's memory
 _LEAST_REMEMBERED = 500_000
+_FOLDED = (constants.SCALAR, constants.DIVISOR)
 
 
 class Link:
@@ -34,6 +35,7 @@ class Link:
         self.late = late  # the last declaration that an earlier template names, and its fingerprint
         self.holders: set[str] = set()  # types that are resources or have one inside
         self.roots: list[int] = []
+        self.idle: set[int] = set()  # roots that only compute a constant
         self.unchecked: dict[int, bytes] = {}  # by fingerprint: all that decides if it compiles
         self.next: dict[str, Link] = {}
 
@@ -109,17 +111,20 @@ class Unit(Link):
         self.in_templates |= link.in_templates
         self.holders |= link.holders
         self.roots += link.roots
+        self.idle |= link.idle
 
     def _link(self, before: Link, chunk: str) -> Link:
         link = Link(before.context, before.late)
         link.declarations, link.tail = _parse(f"{before.tail}#line {chunk}")
         for number, each in enumerate(link.declarations, len(self.declarations)):
+            self.declarations.append(each)
             known = sorted(self.meaning.keys() & each.all_uses)
             if self._note_effects(link, each, known):
                 link.roots.append(number)
+                link.idle.update([number] if self._only_computes(each, known) else ())
             self._note_meaning(link, number, each, known)
-        self.declarations += link.declarations
         self.roots += link.roots
+        self.idle |= link.idle
         return link
 
     def _note_effects(self, link: Link, each: Declaration, known: list[str]) -> bool:
@@ -132,7 +137,7 @@ class Unit(Link):
             runs = bool(each.initialiser and uses)
         shape = constants.UNKNOWN if runs or each.kept else self._shape(each)
         operators = each.has_operator or any(uses)
-        active = operators or (each.kind != Kind.TYPE and shape != constants.SCALAR)
+        active = operators or (each.kind != Kind.TYPE and shape not in _FOLDED)
         for name in each.names:
             # Namespaces can give one name to different things.
             other = self.shapes.get(name, constants.UNKNOWN) if name in self.meaning else shape
@@ -147,6 +152,13 @@ class Unit(Link):
             self.holders.update(each.names)
         return each.kept or runs
 
+    def _only_computes(self, each: Declaration, known: list[str]) -> bool:
+        if each.kept or not each.constant or any(map(self.active.get, known)):
+            return False
+        named = (self.declarations[number] for name in known for number in self.named[name])
+        values = all(other.constant or other.type == "enum" for other in named)
+        return values and idle.only_computes(each.initialiser, known)
+
     def _shape(self, each: Declaration) -> str:
         if each.type == "enum":
             return constants.ENUM
@@ -154,7 +166,7 @@ class Unit(Link):
         if each.kind == Kind.TYPE:
             return shape
         scalar = each.constant and shape == constants.SCALAR_TYPE
-        return constants.SCALAR if scalar else constants.UNKNOWN
+        return constants.scalar(each.type, each.initialiser) if scalar else constants.UNKNOWN
 
     def _note_meaning(self, link: Link, number: int, each: Declaration, known: list[str]) -> None:
         """All that decides whether it compiles, and what that is worth to later declarations."""
@@ -205,6 +217,7 @@ class Reach:
         self._unit, self._bodies = unit, bodies
         self.numbers: set[int] = set()
         self.names: set[str] = set()
+        self._blank: set[int] = set()
         self._unused: dict[str, list[Piece]] = {}  # by name: methods of structs that were reached
 
     def add(self, numbers: Iterable[int], names: Iterable[str] = ()) -> None:
@@ -225,9 +238,16 @@ class Reach:
             called = [m for name in self._unused.keys() & new for m in self._unused.pop(name)]
             uses = set().union(*[method.uses for method in called])
 
+    def add_idle(self, numbers: Iterable[int]) -> None:
+        """Last of all: the constants that only these lead to lose their values."""
+        read = set(self.numbers)
+        self.add(numbers)
+        self._blank = {n for n in self.numbers - read if self._unit.declarations[n].constant}
+
     def whole(self, number: int) -> bool:
-        methods = self._unit.declarations[number].methods
-        return number in self.numbers and all(method.name in self.names for method in methods)
+        if number not in self.numbers or number in self._blank:
+            return False
+        return all(method.name in self.names for method in self._unit.declarations[number].methods)
 
     def pieces(self) -> list[Piece]:
         """In source order."""
@@ -240,4 +260,6 @@ class Reach:
 
     def _declarations(self, numbers: Iterable[int]) -> list[Declaration]:
         every, bodies = self._unit.declarations, self._bodies
-        return [every[n] if bodies is None or n in bodies else every[n].outline for n in numbers]
+        if bodies is None:
+            return [every[n].blanked if n in self._blank else every[n] for n in numbers]
+        return [every[n] if n in bodies else every[n].outline for n in numbers]
