@@ -1,6 +1,7 @@
 """What an edit to the start of a unit means for the shaders that start so."""
 
 import difflib
+import weakref
 from typing import NamedTuple
 
 from shaderbuild_frontend_hlsl.slicing.declarations import Declaration, Kind, Piece
@@ -14,32 +15,38 @@ class Edit(NamedTuple):
     moved: dict[bytes, bytes]  # the lines of `origins` that change
 
 
-class _Part(NamedTuple):
-    owner: Declaration
-    piece: Piece
-    names: list[str]
-    outside: str  # what other code can depend on: of a plain function, not its body
+class _Part:
+    """A method, or the rest of a declaration."""
+
+    def __init__(self, owner: Declaration, piece: Piece) -> None:
+        self.text, self.lines = piece.text, piece.origin().encode().split(b"\n")[:-1]
+        self.names = [piece.name] if piece.name else owner.names
+        # What other code can depend on: of a plain function, not its body.
+        outside = (owner.is_function(piece) and piece.head()) or piece.text
+        self.key, self.words = "\0".join([*owner.names, outside]), {*outside.split()}
+        self.kept_unnamed = owner.kept or owner.exported or owner.kind == Kind.RESOURCE
+
+
+# Units share the declarations of their equal chunks.
+_split: weakref.WeakKeyDictionary[Declaration, list[_Part]] = weakref.WeakKeyDictionary()
 
 
 def between(old: Unit, new: Unit) -> Edit | None:
     """None if it may change a slice that names nothing it touches."""
-    before, after = _parts(old), _parts(new)
-    was, now = ([(*part.owner.names, part.outside) for part in each] for each in (before, after))
-    different, rewritten, moved = [], [], dict[bytes, bytes]()
-    for kind, a, b, c, d in difflib.SequenceMatcher(None, was, now).get_opcodes():
-        if kind != "equal":
-            different += before[a:b] + after[c:d]
-            continue
-        for first, second in zip(before[a:b], after[c:d], strict=True):
-            if first.piece.text != second.piece.text:
-                rewritten += [first, second]
-                continue
-            lines = (part.piece.origin().encode().split(b"\n") for part in (first, second))
-            if any(moved.setdefault(x, y) != y for x, y in zip(*lines, strict=True)):
-                return None
-    if any(_kept_unnamed(part.owner) for part in different + rewritten):
-        return None
     if _roots(old) != _roots(new):
+        return None
+    before, after = _parts(old), _parts(new)
+    was, now = ([part.key for part in each] for each in (before, after))
+    different, pairs = [], list[tuple[_Part, _Part]]()
+    for kind, a, b, c, d in difflib.SequenceMatcher(None, was, now).get_opcodes():
+        if kind == "equal":
+            pairs += zip(before[a:b], after[c:d], strict=True)
+        else:
+            different += before[a:b] + after[c:d]
+    rewritten = [part for pair in pairs if pair[0].text != pair[1].text for part in pair]
+    if any(part.kept_unnamed for part in different + rewritten):
+        return None
+    if (moved := _moved([pair for pair in pairs if pair[0].text == pair[1].text])) is None:
         return None
     names = {name for part in different for name in part.names}
     touched = names.union(*(part.names for part in rewritten))
@@ -47,40 +54,33 @@ def between(old: Unit, new: Unit) -> Edit | None:
     # Later code may define or specialise a template that the edit uses, or overload what it calls.
     instantiates = any(old.meaning.get(name) != new.meaning[name] for name in new.generic)
     keywords, called = ({"template"}, new.in_templates) if instantiates else (set(), set())
-    moved = {line: to for line, to in moved.items() if line != to}
-    return Edit(touched, _dependents(before + after, names) | keywords, called, moved)
+    return Edit(touched, _dependents({*before, *after}, names) | keywords, called, moved)
 
 
 def _parts(unit: Unit) -> list[_Part]:
-    return [
-        _Part(each, piece, [piece.name] if piece.name else each.names, _outside(each, piece))
-        for each in unit.declarations
-        for piece in each.pieces
-        if piece.text
-    ]
+    parts = []
+    for each in unit.declarations:
+        if (found := _split.get(each)) is None:
+            found = _split[each] = [_Part(each, piece) for piece in each.pieces if piece.text]
+        parts += found
+    return parts
 
 
-def _outside(owner: Declaration, piece: Piece) -> str:
-    return (owner.is_function(piece) and piece.head()) or piece.text
-
-
-def _kept_unnamed(each: Declaration) -> bool:
-    """Whether a slice may keep it though nothing names it."""
-    return each.kept or each.exported or each.kind == Kind.RESOURCE
+def _moved(pairs: list[tuple[_Part, _Part]]) -> dict[bytes, bytes] | None:
+    """None if one line of `origins` would go to two places."""
+    moves = {move for old, new in pairs for move in zip(old.lines, new.lines, strict=True)}
+    return {a: b for a, b in moves if a != b} if len(dict(moves)) == len(moves) else None
 
 
 def _roots(unit: Unit) -> list[bytes]:
     return [unit.declarations[number].digest for number in unit.roots]
 
 
-def _dependents(parts: list[_Part], names: set[str]) -> set[str]:
+def _dependents(parts: set[_Part], names: set[str]) -> set[str]:
     """These names, and those of all that is declared in terms of them."""
-    users: dict[str, list[str]] = {}
-    for part in parts if names else ():
-        for word in {*part.outside.split()}:
-            users.setdefault(word, []).extend(part.names)
-    found, todo = set(), list(names)
-    while todo:
-        found.add(name := todo.pop())
-        todo += users.pop(name, ())
+    found = set[str]()
+    while names:
+        found |= names
+        users = (part for part in parts if not part.words.isdisjoint(names))
+        names = {name for part in users for name in part.names} - found
     return found

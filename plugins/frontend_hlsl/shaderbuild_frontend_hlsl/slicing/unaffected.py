@@ -3,6 +3,7 @@
 The edit is worked out, and checked, once for all the shaders whose text starts alike.
 """
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ from shaderbuild_frontend_hlsl.tokens import Unsliceable
 
 _MOST_EDITS = 200
 _FUNCTION = re.compile(r'(?<=[\w>"])(?<!\breturn)(?<!\belse)\s+(\w+)\s*\(')  # after its type
+_WORD = re.compile(r"[\w$]+")
 _LAST = Decoder(tuple[list[Run], bytes, bytes])
 _edits: dict[bytes, Edit | None] = {}
 
@@ -42,12 +44,14 @@ def products(request: Request, now: list[Run], flags: bytes) -> dict[str, bytes]
     if edit.moved and any(run.file in changed and not run.blank for run in later):
         return None  # `origins` does not say which of a header's expansions a line is from
     text, origins = facts.product(slice_digest), facts.product(origins_digest)
-    if not text or _mentions([text.decode(), request.params["entry"] or ""], edit.touched):
+    if not text or _mentions(f"{text.decode()} {request.params['entry']}", edit.touched):
         return None
     code = runs.texts(facts, later)
-    if not (origins and code) or _mentions(code, edit.redeclared):
+    if not (origins and code):
         return None
-    if edit.overloadable and any(edit.overloadable & {*_FUNCTION.findall(each)} for each in code):
+    if edit.redeclared and any(edit.redeclared & _words(each) for each in code):
+        return None
+    if edit.overloadable and any(edit.overloadable & _functions(each) for each in code):
         return None
     lines = origins.split(b"\n")
     return {"slice": text, "origins": b"\n".join(map(edit.moved.get, lines, lines))}
@@ -95,10 +99,19 @@ def _checked(request: Request, starts: list[list[Run]], flags: bytes) -> Edit | 
     return edit if edit and dropped.compiles(request, new, as_before) else None
 
 
-def _mentions(texts: list[str], names: Iterable[str]) -> bool:
+@functools.lru_cache(512)
+def _words(run: str) -> set[str]:
+    return {*_WORD.findall(run)}
+
+
+@functools.lru_cache(512)
+def _functions(run: str) -> set[str]:
+    return {*_FUNCTION.findall(run)}
+
+
+def _mentions(text: str, names: Iterable[str]) -> bool:
     return any(
         name in text and re.search(rf"{(word := re.escape(name))}(?<!\w{word})(?!\w)", text)
-        for text in texts
         for name in names
     )
 
