@@ -37,6 +37,10 @@ SLICED = {
     "many chunks": (compute("Out[0] = 1;\n" + "#ifdef NO\n" + "x\n" * 9 + "#endif\nOut[1] = 2;\n#if 0\n" + "x\n" * 9 + "#endif\n", "float after;"), "cs", ""),
     "implicit counter": (compute("Out[Out.IncrementCounter()] = 1;", "Buffer<float> A : register(t0);"), "cs", ""),
     "implicit globals": (compute("Out[0] = g;", "cbuffer K : register(b0) { float k; }; Buffer<float> A : register(t0); float g;"), "cs", ""),
+    "globals of a struct": (compute("Out[0] = g[1].v;", "struct G { float v; }; ConstantBuffer<G> K : register(b0); Buffer<float> No : register(t0); G g[2];"), "cs", ""),
+    "globals with a resource": (compute("Out[0] = g.b[0];", "Buffer<float> A : register(t0); struct G { Buffer<float> b; }; G g;"), "cs", 'targets = ["dxil"]'),
+    "globals with a wrapped resource": (compute("Out[0] = g.b[0];", "Buffer<float> A : register(t0); template<typename T> struct G { T b; }; G<Buffer<float> > g;"), "cs", 'targets = ["dxil"]'),
+    "globals and a typedef": (compute("Out[0] = g + t[0];", "Buffer<float> A : register(t0); typedef Buffer<float> T; T t; float g;"), "cs", ""),
     "pragma": (compute("Out[0] = m._12;", "void f() {\n#pragma pack_matrix(row_major)\n}\ncbuffer K : register(b0) { float2x3 m; }"), "cs", ""),
     "push constant": (compute("Out[0] = 1;", "struct P { float v; }; [[vk::push_constant]] ConstantBuffer<P> Push : register(b0);"), "cs", ""),
     "line": (compute("Out[0] = HERE;", "// one\n\n#define HERE __LINE__\n/* two\n*/"), "cs", ""),
@@ -108,7 +112,12 @@ def test_a_hazard_gives_what_the_plain_compiler_gives(hazards, name):
 
 def test_unreached_methods_types_constants_and_resources_are_dropped(hazards):
     project, _ = hazards
-    for name, gone in [("methods", "no ("), ("cbuffer", "No"), ("operator", "no (")]:
+    for name, gone in [
+        ("methods", "no ("),
+        ("cbuffer", "No"),
+        ("operator", "no ("),
+        ("globals of a struct", "No"),
+    ]:
         entry = project.artifact(source=f"{name}.hlsl", target="dxil")
         assert gone not in (project.out / entry["shown"]).read_text()
 

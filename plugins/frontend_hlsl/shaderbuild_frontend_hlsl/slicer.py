@@ -8,21 +8,11 @@ import re
 
 from shaderbuild import disk
 from shaderbuild.api import Request, Result
-from shaderbuild_frontend_hlsl.slicing import dropped, unaffected
-from shaderbuild_frontend_hlsl.slicing.declarations import Kind
+from shaderbuild_frontend_hlsl.slicing import dropped, slots, unaffected
 from shaderbuild_frontend_hlsl.slicing.preprocess import preprocess
 from shaderbuild_frontend_hlsl.slicing.unit import Reach, Unit
 from shaderbuild_frontend_hlsl.tokens import Unsliceable
 
-# In SPIR-V, each of these brings a descriptor that no declaration binds.
-_HIDDEN_DESCRIPTORS = {
-    "IncrementCounter",
-    "DecrementCounter",
-    "AppendStructuredBuffer",
-    "ConsumeStructuredBuffer",
-    "ResourceDescriptorHeap",
-    "SamplerDescriptorHeap",
-}
 # With these, SPIR-V's optimiser meets an extension it does not know, and removes no dead code.
 _STOPS_CLEAN_UP = re.compile(r"[Ss][Vv]_(?i:shadingrate)|ext_extension")
 
@@ -66,14 +56,6 @@ def keep(unit: Unit, entry: str | None, spirv: bool) -> Reach:
         reach.add({*unit.roots} - unit.idle, [entry.rpartition("::")[2]])
     else:
         reach.add([*unit.roots, *(n for n, each in enumerate(declarations) if each.exported)])
-    kept = [declarations[number] for number in reach.numbers]
-    if spirv:
-        implicit = bool(_HIDDEN_DESCRIPTORS & reach.names) or any(d.implicit_spirv for d in kept)
-    else:
-        implicit = any(each.implicit_dxil for each in kept)
-    # A resource inside a buffer is bound by itself, wherever there is room.
-    if implicit or any(each.kind == Kind.RESOURCE and unit.holders & each.uses for each in kept):
-        # An unused resource still takes its slot from those that the compiler places.
-        reach.add(n for n, each in enumerate(declarations) if each.kind == Kind.RESOURCE)
+    reach.add(slots.rivals(unit, reach, spirv))
     reach.add_idle(unit.idle)
     return reach

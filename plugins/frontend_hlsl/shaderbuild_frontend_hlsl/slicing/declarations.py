@@ -35,6 +35,9 @@ class Kind(enum.Enum):
     CONTEXT = enum.auto()  # a pragma, the edge of a namespace, or something opaque: always kept
 
 
+_HOLDING = (Kind.TYPE, Kind.UNIFORM)
+
+
 class Piece:
     """A run of tokens that stays or goes whole. A method has a name."""
 
@@ -71,7 +74,7 @@ class Declaration:
     exported = False  # kept in a library
     initialiser = ""  # a static's
     constant = False  # a static that is const
-    type = ""  # the last word of a static's or a typedef's type, unless it is an array; or "enum"
+    type = ""  # the last word of its type, unless it is a static or a typedef array; or "enum"
     template = False
     has_operator = False
     implicit_dxil = implicit_spirv = False  # the compiler chooses its binding
@@ -85,7 +88,7 @@ class Declaration:
             self.uses = set().union(*(piece.uses for piece in pieces if not piece.name))
             self.all_uses = self.uses.union(*(method.uses for method in self.methods))
         self.digest = disk.digest("".join([piece.text for piece in pieces]).encode())
-        self.names_resource = kind == Kind.TYPE and any(map(_RESOURCE.fullmatch, self.uses))
+        self.names_resource = kind in _HOLDING and any(map(_RESOURCE.fullmatch, self.uses))
         if kind in (Kind.UNIFORM, Kind.CONTEXT):
             self.kept = True
 
@@ -330,6 +333,7 @@ def _variable(tokens: Tokens, start: int, head: Head, end: int) -> Declaration |
         return declaration
     resource = _RESOURCE.fullmatch(words[-2]) and "=" not in rest
     declaration = Declaration(Kind.RESOURCE if resource else Kind.UNIFORM, names, pieces)
+    declaration.type = words[-2]
     declaration.uses.update(_quoted(rest))  # a subobject names a library's functions
     # `register(c0)` places a uniform within $Globals, and does not bind that.
     return _bound(declaration, head, rest if resource else [], len(names))
