@@ -29,6 +29,7 @@ BAD = [
     ),
     ({"Src": "bind.Src = { data = [1], file = 'x' }"}, "has both `data` and `file`"),
     ({"Src": "bind.Src.file = 'absent.npy'"}, "there is no file absent.npy"),
+    ({"Src": 'bind.Src.file = "a\\u0000.npy"'}, "there is no file a"),
     ({"Src": "bind.Src.file = 'broken.npy'"}, "cannot read broken.npy"),
     ({"Src": "bind.Src.file = 'wide.npy'"}, "wide.npy holds int64, not uint32: convert it"),
     ({"more": "expect.Dst.file = 'wide.npy'"}, "wide.npy holds int64, not uint32: convert it"),

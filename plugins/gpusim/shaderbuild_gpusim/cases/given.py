@@ -20,6 +20,8 @@ def case_of(request: Request) -> Case:
 
 def read(request: Request, path: str) -> bytes | None:
     """A file that the case names."""
+    if "\0" in path:
+        return None
     return request.files.read(posixpath.join(posixpath.dirname(request.params["file"]), path))
 
 
