@@ -41,6 +41,11 @@ SLICED = {
     "globals with a resource": (compute("Out[0] = g.b[0];", "Buffer<float> A : register(t0); struct G { Buffer<float> b; }; G g;"), "cs", 'targets = ["dxil"]'),
     "globals with a wrapped resource": (compute("Out[0] = g.b[0];", "Buffer<float> A : register(t0); template<typename T> struct G { T b; }; G<Buffer<float> > g;"), "cs", 'targets = ["dxil"]'),
     "globals and a typedef": (compute("Out[0] = g + t[0];", "Buffer<float> A : register(t0); typedef Buffer<float> T; T t; float g;"), "cs", ""),
+    "constant index": (compute("", "static const float3 W = float3(0.2, 0.7, 0.1); static const float N = 4.0; static const float P = W[int(log2(N)) - 1];"), "cs", ""),
+    "constant condition": (compute("", "static const float3 V = 1; static const float Q = 0.1; static const min16float S = Q < 0.5 ? 0.5 : V.x;"), "cs", ""),
+    "constant integers": (compute("", "static const uint N = 3; static const float S = 1.0 / (1 << max(N, 2)); static const float2x2 M = matrix<float, 2, 2>(1, 2, 3, 4) * 2;"), "cs", ""),
+    "constant spellings": (compute("", "static const float3 S = sqrt(1.xxx + 2.5f.xxx + 1e-2 * .5h) / -3;"), "cs", ""),
+    "precise constant": (compute("Out[0] = T[0] * GAIN;", "static const float A = 3; static const float GAIN = A - A; static const precise float NO = GAIN; Buffer<float> T : register(t0);"), "cs", ""),
     "pragma": (compute("Out[0] = m._12;", "void f() {\n#pragma pack_matrix(row_major)\n}\ncbuffer K : register(b0) { float2x3 m; }"), "cs", ""),
     "push constant": (compute("Out[0] = 1;", "struct P { float v; }; [[vk::push_constant]] ConstantBuffer<P> Push : register(b0);"), "cs", ""),
     "line": (compute("Out[0] = HERE;", "// one\n\n#define HERE __LINE__\n/* two\n*/"), "cs", ""),
@@ -70,6 +75,8 @@ UNSLICED = {
     "pragma macro": (compute("Out[0] = m._12;", "#define M row_major\n#pragma pack_matrix(M)\ncbuffer K : register(b0) { float2x3 m; }"), "cs", ""),
     "linkage": (DEAD, "lib", 'targets = ["dxil"]\nargs = ["-default-linkage", "external"]'),
     "preserve": (compute("", "Buffer<float> A : register(t3);"), "cs", 'targets = ["spirv"]\nargs = ["-fspv-preserve-bindings"]'),
+    "reconvergence": (compute("", "Buffer<float> A : register(t3);"), "cs", 'targets = ["spirv"]\nargs = ["-fspv-enable-maximal-reconvergence"]'),
+    "late tests": ("Buffer<float> A : register(t3); [[vk::early_and_late_tests]] float main() : SV_Target { return 1; }", "ps", 'targets = ["spirv"]'),
     "reservation": (compute("Out[0] = 1;"), "cs", 'targets = ["dxil"]\nargs = ["-flegacy-resource-reservation"]'),
 }  # fmt: skip
 
@@ -130,7 +137,7 @@ def test_a_constant_that_dxc_cannot_fold_is_kept():
         typedef float3 C; typedef C D; typedef float F; typedef float2x2 X;
         static const C W = 1; static const F G = 1; static const vector<float, 3> U = 1;
         namespace N { static const float3 S2 = 1; } static const float S2 = 1;
-        static const uint EIGHT = 8; static const int ZERO = 0; static const int HALVED = 0.5;"""
+        static const uint EIGHT = 8; static const int ZERO = 0; static const int HALVED = 0.5; static const float Q = 0.25;"""
     constants = """float3 x = float3(1, 2, 3) * 0.5; float3 x = -float3(1, 2, 3); float3 x = V
         ; float x = V[0]; float x = M; float x = k; R x = (R)0; float3 x = (float3)0 * 2
         ; float x = S * 2; float3 x = float3(-1, 2 * S, 3); float x[2] = { 1, (float)S }
@@ -141,7 +148,7 @@ def test_a_constant_that_dxc_cannot_fold_is_kept():
         ; float3 x = vector<float, 3>(1, 2, 3); float3 x = vector<float, 3>(1, 2, 3) * 2
         ; float3 x = N::S2; uint x = (unsigned int)E::B << 2; float x = sqrt(2); F x = B
         ; int x = 1 / 0; float x = 1 / 0x0; int x = 4 / (2 - 2); float x = 1.0 / S; float x = S / 0.5; int x = 4 / 2
-        ; uint x = 16 / EIGHT; int x = EIGHT / ZERO; int x = 1 / HALVED; float x = ZERO / S
+        ; uint x = 16 / EIGHT; int x = EIGHT / ZERO; int x = 1 / HALVED; float x = ZERO / S; float x = ZERO / Q
         ; int x = 16 / EIGHT / ZERO; float x = 1 / (float)ZERO; float x = 1 / float(EIGHT)"""
     compiler = dxc.load(locate.find_dxc().path)
     for each in constants.split(";"):
@@ -179,6 +186,9 @@ def test_a_computed_constant_rebuilds_only_the_shaders_that_read_it(project, old
         "static float a = 1; static const float b = (a = TILT);",
         "static float a; static const float b = modf(TILT + 2.5, a); static const float c = a;",
         "static float a; float sqrt(float x, int n) { return a = x; } static const float b = sqrt(TILT, 1);",
+        "static float a; cbuffer K : register(b0) { float k; float mad(float t) { return a = t; } }"
+        "static const float b = mad(TILT);",
+        "static const float3 V = 2; static const float3 b, b$ = V * TILT;\n#define a b$.x\n",
         "static float a; struct S { float v; float operator*(float x) { return a = x; } };"
         "static const S s = { 1 }; static const float b = s * TILT;",
         "static float a; struct S { float v; float x(float t) { return a = t; } };"
@@ -193,6 +203,15 @@ def test_a_constant_with_effects_keeps_its_values(project, constant):
     project.edit("a.hlsl", "0.25", "0.75")
     project.build()
     assert project.binary() != before
+
+
+def test_explain_does_not_call_a_constant_changed_when_a_shader_starts_to_read_it(project):
+    project.write({"shaderbuild.toml": PROJECT + shader("a.hlsl"), "a.hlsl": pixel("x + 7", IDLE)})
+    project.build()
+    project.edit("a.hlsl", "x + 7", "SUN.x")
+    project.build()
+    said = project.run("explain").stdout
+    assert "`SUN` is now used" in said and "`SUN` changed" not in said
 
 
 def test_a_blanked_constant_is_checked_as_it_is_written(project):

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from shaderbuild.errors import UsageError
 
 # Under any other flag, code that nothing reaches may matter: with -Od, -default-linkage,
-# -fspv-preserve-bindings and -flegacy-resource-reservation it does.
+# -fspv-preserve-bindings, -fspv-enable-maximal-reconvergence and -flegacy-resource-reservation it
+# does.
 _SAFE = re.compile(
     r"""O[123]|Zp[rc]|G(es|is|fa|fp)|W.+|Vd|Zsb|no-warnings|nologo|spirv|HV=?20(18|21)
     |enable-16bit-types|all[-_]resources[-_]bound|res[-_]may[-_]alias|f(no-)?finite-math-only
     |pack[-_](optimized|prefix[-_]stable)|(en|dis)able-payload-qualifiers
     |Qstrip_(reflect|debug|rootsignature|priv)
     |fspv-(target-env|extension|entrypoint-name)=.+|fspv-(reflect|use-vulkan-memory-model)
-    |fspv-enable-maximal-reconvergence|fvk-stage-io-order=.+
+    |fvk-stage-io-order=.+
     |fvk-(use-(dx|gl|scalar)-layout|use-dx-position-w|invert-y|support-nonzero-base-instance)
     |fvk-allow-rwstructuredbuffer-arrays|fvk-[bstu]-shift|denorm|force[-_]rootsig[-_]ver
     |validator-version""",

@@ -14,7 +14,7 @@ from shaderbuild_frontend_hlsl.slicing.unit import Reach, Unit
 from shaderbuild_frontend_hlsl.tokens import Unsliceable
 
 # With these, SPIR-V's optimiser meets an extension it does not know, and removes no dead code.
-_STOPS_CLEAN_UP = re.compile(r"[Ss][Vv]_(?i:shadingrate)|ext_extension")
+_STOPS_CLEAN_UP = re.compile(r"[Ss][Vv]_(?i:shadingrate)|ext_extension|early_and_late_tests")
 
 
 def run(request: Request) -> Result:
@@ -51,11 +51,11 @@ def _sliced(request: Request, unit: Unit, form: str, macro: str) -> dict[str, by
 
 def keep(unit: Unit, entry: str | None, spirv: bool) -> Reach:
     """Without an entry point, the unit is a library."""
-    declarations, reach = unit.declarations, Reach(unit)
+    declarations, reach, idle = unit.declarations, Reach(unit), unit.idle_roots()
     if entry:
-        reach.add({*unit.roots} - unit.idle, [entry.rpartition("::")[2]])
+        reach.add({*unit.roots} - idle, [entry.rpartition("::")[2]])
     else:
         reach.add([*unit.roots, *(n for n, each in enumerate(declarations) if each.exported)])
     reach.add(slots.rivals(unit, reach, spirv))
-    reach.add_idle(unit.idle)
+    reach.add_idle(idle)
     return reach

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from shaderbuild_frontend_hlsl.slicing import idle
 from shaderbuild_frontend_hlsl.slicing.declarations import Kind
 from shaderbuild_frontend_hlsl.slicing.unit import Unit
 
@@ -31,6 +32,8 @@ def _texts(text: str) -> dict[str, str]:
         for piece in each.pieces:
             if each.kind == Kind.CONTEXT or not each.names:
                 name = f"`{piece.text.strip()[:40]}`"
+            elif idle.BLANK in piece.text:
+                name = "the set of constants that DXC computes though nothing reads them"
             else:
                 path = "::".join(filter(None, (each.names[0], piece.name)))
                 name = f"{'method' if piece.name else each.kind.name.lower()} `{path}`"

@@ -329,6 +329,7 @@ def _variable(tokens: Tokens, start: int, head: Head, end: int) -> Declaration |
         if "=" in rest:
             declaration.initialiser = " ".join(rest[rest.index("=") + 1 : -1])
         declaration.kept = bool(head.attributes) or (not declaration.constant and _runs_code(rest))
+        declaration.kept |= "precise" in words  # which spreads to all that it is computed from
         declaration.exported = "static" not in words
         return declaration
     resource = _RESOURCE.fullmatch(words[-2]) and "=" not in rest

@@ -35,7 +35,7 @@ class Link:
         self.late = late  # the last declaration that an earlier template names, and its fingerprint
         self.holders: set[str] = set()  # types that are resources or have one inside
         self.roots: list[int] = []
-        self.idle: set[int] = set()  # roots that only compute a constant
+        self.plain: set[int] = set()  # constants that may be blanked: see `idle`
         self.unchecked: dict[int, bytes] = {}  # by fingerprint: all that decides if it compiles
         self.next: dict[str, Link] = {}
 
@@ -111,20 +111,21 @@ class Unit(Link):
         self.in_templates |= link.in_templates
         self.holders |= link.holders
         self.roots += link.roots
-        self.idle |= link.idle
+        self.plain |= link.plain
 
     def _link(self, before: Link, chunk: str) -> Link:
         link = Link(before.context, before.late)
         link.declarations, link.tail = _parse(f"{before.tail}#line {chunk}")
         for number, each in enumerate(link.declarations, len(self.declarations)):
-            self.declarations.append(each)
             known = sorted(self.meaning.keys() & each.all_uses)
             if self._note_effects(link, each, known):
                 link.roots.append(number)
-                link.idle.update([number] if self._only_computes(each, known) else ())
+            if self._is_plain(each, known):
+                link.plain.add(number)
+                self.plain.add(number)
             self._note_meaning(link, number, each, known)
+        self.declarations += link.declarations
         self.roots += link.roots
-        self.idle |= link.idle
         return link
 
     def _note_effects(self, link: Link, each: Declaration, known: list[str]) -> bool:
@@ -152,12 +153,10 @@ class Unit(Link):
             self.holders.update(each.names)
         return each.kept or runs
 
-    def _only_computes(self, each: Declaration, known: list[str]) -> bool:
-        if each.kept or not each.constant or any(map(self.active.get, known)):
+    def _is_plain(self, each: Declaration, known: list[str]) -> bool:
+        if not (each.constant and idle.is_plain(each.pieces[0].text, known)):
             return False
-        named = (self.declarations[number] for name in known for number in self.named[name])
-        values = all(other.constant or other.type == "enum" for other in named)
-        return values and idle.only_computes(each.initialiser, known)
+        return all(number in self.plain for name in known for number in self.named[name])
 
     def _shape(self, each: Declaration) -> str:
         if each.type == "enum":
@@ -192,6 +191,14 @@ class Unit(Link):
         for name in each.names:
             link.named[name] = self.named[name] = (*self.named.get(name, ()), number)
             link.meaning[name] = self.meaning[name] = fingerprint
+
+    def idle_roots(self) -> set[int]:
+        """The roots that have no effect on a shader which does not read them."""
+        roots = {number: self.declarations[number] for number in self.roots}
+        # An opaque declaration may hide a function that is named as an intrinsic is.
+        opaque = (each for each in roots.values() if each.kind == Kind.CONTEXT)
+        hidden = {name for each in opaque for name in idle.INTRINSICS & each.uses}
+        return {number for number in self.plain & roots.keys() if not hidden & roots[number].uses}
 
     def fingerprints(self) -> Iterator[tuple[int, bytes]]:
         """Of the declarations that this worker has not yet seen to compile."""
@@ -242,7 +249,7 @@ class Reach:
         """Last of all: the constants that only these lead to lose their values."""
         read = set(self.numbers)
         self.add(numbers)
-        self._blank = {n for n in self.numbers - read if self._unit.declarations[n].constant}
+        self._blank = (self.numbers - read) & self._unit.plain
 
     def whole(self, number: int) -> bool:
         if number not in self.numbers or number in self._blank:
