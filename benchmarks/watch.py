@@ -28,6 +28,7 @@ def saves(path, old, new):
 
 def race(source, scratch, shader, old, new):
     """From the save until the last of its artifacts is on disk, through the real command."""
+    assert "{}" in new, "NEW needs {} for a number: saving the same text again rebuilds nothing"
     jobs = cores()
     ours = Ours(source, scratch / "ours", scratch / "cache", jobs)
     ninja = Ninja(source, scratch / "ninja", build_driver(scratch), jobs)
