@@ -32,7 +32,7 @@ def _texts(text: str) -> dict[str, str]:
         for piece in each.pieces:
             if each.kind == Kind.CONTEXT or not each.names:
                 name = f"`{piece.text.strip()[:40]}`"
-            elif idle.BLANK in piece.text:
+            elif each.constant and idle.is_blanked(piece.text):
                 name = "the set of constants that DXC computes though nothing reads them"
             else:
                 path = "::".join(filter(None, (each.names[0], piece.name)))

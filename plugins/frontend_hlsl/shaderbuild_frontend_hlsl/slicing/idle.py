@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from shaderbuild_frontend_hlsl.slicing.constants import FLOATING
 
-BLANK = "0.50000000"
+_BLANK = "0.50000000"
 
 _DECLARATION = re.compile(rf"(?:static const|const static) {FLOATING.pattern} \w+ = (.*) ;\n")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -33,4 +33,8 @@ def is_plain(declaration: str, others: Collection[str]) -> bool:
 
 
 def blanked(declaration: str) -> str:
-    return _LITERAL.sub(BLANK, declaration)
+    return _LITERAL.sub(_BLANK, declaration)
+
+
+def is_blanked(declaration: str) -> bool:
+    return {*_LITERAL.findall(declaration)} == {_BLANK}
