@@ -61,7 +61,6 @@ class Source:
     ) -> None:
         self._request, self._view, self._known = request, view, known
         self.any_case = False
-        self._cycles = Cycles(())
         self.files: dict[str, bytes | None] = {}  # all that were asked for, in order
 
     @property
@@ -87,9 +86,9 @@ class Source:
         return output._replace(messages=_unescape(output.messages))
 
     def _run(self, args: Sequence[str], trailer: bytes) -> dxc.Output:
-        self._cycles = Cycles(args)
+        serve = functools.partial(self._serve, Cycles(args))
         source, defines = self._request.inputs["source"], self._request.inputs["defines"]
-        if (text := self._serve(source)) is None:
+        if (text := serve(source)) is None:
             raise UsageError("there is no such source file")
         if source.startswith(("/", "-")):
             source = f"./{os.path.relpath(source)}"  # or DXC takes it for a flag
@@ -99,10 +98,10 @@ class Source:
         ]
         macros = [word for name, value in defines.items() for word in ("-D", f"{name}={value}")]
         return missing.compile(
-            compiler(self._request), text + trailer, [source, *macros, *args], self._serve
+            compiler(self._request), text + trailer, [source, *macros, *args], serve
         )
 
-    def _serve(self, asked: str) -> bytes | None:
+    def _serve(self, cycles: Cycles, asked: str) -> bytes | None:
         path = tidy(asked)
         text = self.read(path)
         if text is None and self.any_case:
@@ -112,7 +111,7 @@ class Source:
             return None
         if self._known and self._known(path):
             text = bare.directives(text)
-        text = self._cycles.bounded(path, text)
+        text = cycles.bounded(path, text)
         return _guarded(text, path) if self.any_case and _ONCE.search(text) else text
 
 

@@ -78,9 +78,12 @@ def _roots(unit: Unit) -> list[bytes]:
 
 def _dependents(parts: set[_Part], names: set[str]) -> set[str]:
     """These names, and those of all that is declared in terms of them."""
-    found = set[str]()
-    while names:
-        found |= names
-        users = (part for part in parts if not part.words.isdisjoint(names))
-        names = {name for part in users for name in part.names} - found
+    users: dict[str, list[str]] = {}
+    for part in parts if names else ():
+        for word in part.words:
+            users.setdefault(word, []).extend(part.names)
+    found, todo = set(), list(names)
+    while todo:
+        found.add(name := todo.pop())
+        todo += users.pop(name, ())
     return found
